@@ -1,0 +1,182 @@
+"""Reads annotated frame folders into the pictures and labels that both students learn from."""
+
+import json
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pycocotools import mask as rle
+
+Pixels = NDArray[Any]
+Box = NDArray[np.float64]  # left, top, right, bottom; pixel (0, 0) covers 0 to 1
+
+CONFIDENT_IOU = 0.9  # SAM's own estimate, above which its masks are mostly good
+MASK_MARGIN = 0.6  # of a box's longer side: room for any hidden part of the fruit
+
+
+@dataclass
+class Fruit:
+    """One labelled object. Its masks cover a window of the picture that starts at `origin`."""
+
+    box: Box
+    is_apple: bool = True
+    ripe: bool | None = None
+    origin: tuple[int, int] = (0, 0)
+    visible: Pixels | None = None
+    whole: Pixels | None = None
+    unoccluded: bool = False
+
+    @property
+    def side(self) -> float:
+        return float(max(self.box[2:] - self.box[:2]))
+
+    @property
+    def centre(self) -> Box:
+        return (self.box[:2] + self.box[2:]) / 2
+
+
+@dataclass
+class Picture:
+    """An RGB picture, the same at half size, and what is known to be in it."""
+
+    rgb: Pixels
+    half: Pixels
+    exhaustive: bool
+    fruits: list[Fruit]
+    unsure: list[Box] = field(default_factory=list)
+    decoys: list[Box] = field(default_factory=list)
+
+    def is_bare(self, box: Box) -> bool:
+        """Whether no fruit, known or suspected, reaches into the middle of `box`."""
+        inset = 0.2 * (box[2:] - box[:2])
+        boxes = np.array([fruit.box for fruit in self.fruits] + self.unsure).reshape(-1, 4)
+        near = (boxes[:, :2] < box[2:] - inset) & (boxes[:, 2:] > box[:2] + inset)
+        return not near.all(axis=1).any()
+
+
+def held_out(image: dict[str, Any]) -> bool:
+    """Whether an image is kept for testing: one photo in eight, and the whole second tree."""
+    if "photo" in image:
+        return zlib.crc32(image["photo"].encode()) % 8 == 0
+    return "_p2_" in image["file_name"]
+
+
+def overlap(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    shared = np.prod(np.clip(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0, None))
+    return float(shared / (np.prod(a[2:] - a[:2]) + np.prod(b[2:] - b[:2]) - shared + 1e-9))
+
+
+def box_around(mask: Pixels) -> Box:
+    x, y, width, height = cv2.boundingRect((mask > 127).astype(np.uint8))
+    return np.array([x, y, x + width, y + height], float)
+
+
+def _corners(xywh: list[float]) -> Box:
+    return np.array([xywh[0], xywh[1], xywh[0] + xywh[2], xywh[1] + xywh[3]], float)
+
+
+def _decode(code: dict[str, Any], window: tuple[slice, slice]) -> Pixels:
+    runs = {"size": code["size"], "counts": code["counts"]}
+    if isinstance(runs["counts"], list):
+        runs = rle.frPyObjects(runs, *runs["size"])
+    return np.ascontiguousarray(rle.decode(runs)[window]) * np.uint8(255)
+
+
+def _is_round(mask: Pixels) -> bool:
+    """Whether a mask is convex and nearly a disc, so that nothing hides the fruit."""
+    points = cv2.findNonZero(mask)
+    hull = cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(points), 255)
+    _, radius = cv2.minEnclosingCircle(points)
+    area = len(points)
+    return bool(area > 0.975 * cv2.countNonZero(hull) and area > 0.8 * np.pi * radius**2)
+
+
+def red_share(pixels: Pixels) -> float:
+    red, green, blue = pixels.reshape(-1, 3).astype(np.float32).T
+    return float(np.sum((red > 1.08 * green) & (red + blue > 2 * green)) / max(len(red), 1))
+
+
+def _ripeness(date: str | None, skin: Pixels | None) -> bool | None:
+    """Labels the clear cases only: by date where that settles it, else mostly red or green."""
+    month = int(date[5:7]) if date else None
+    if month is not None and month != 9:
+        return month > 9
+    if skin is None:
+        return None
+    share = red_share(skin)
+    return None if 0.25 <= share <= 0.8 else share > 0.8
+
+
+def _fruit(note: dict[str, Any], code: dict[str, Any], rgb: Pixels, date: str | None) -> Fruit:
+    fruit = Fruit(_corners(note["bbox"]), is_apple=note["category_id"] == 1)
+    margin = MASK_MARGIN * fruit.side
+    left, top = np.maximum(fruit.box[:2] - margin, 0).astype(int)
+    right, bottom = (fruit.box[2:] + margin).astype(int)
+    window = (slice(top, bottom), slice(left, right))
+    visible = _decode(code, window)
+    tight = box_around(visible) + [left, top, left, top]
+    rendered = "whole" in code
+    skin = None
+    if rendered or (code["predicted_iou"] > CONFIDENT_IOU and overlap(tight, fruit.box) > 0.5):
+        inside = tight[:2].min() > 1 and (tight[2:] < np.array(rgb.shape[1::-1]) - 1).all()
+        fruit.box, fruit.origin, fruit.visible = tight, (left, top), visible
+        fruit.unoccluded = bool(inside) and _is_round(visible)
+        fruit.whole = visible if fruit.unoccluded else None
+        skin = rgb[window][visible > 0]
+    elif overlap(tight, fruit.box) > 0.4:
+        fruit.box = (tight + fruit.box) / 2  # a loose box and a doubtful mask: trust each by half
+    if rendered:
+        fruit.whole, fruit.ripe = _decode(code["whole"], window), note["ripe"]
+    elif fruit.is_apple:
+        fruit.ripe = _ripeness(date, skin)
+    return fruit
+
+
+def _add_peer_boxes(picture: Picture, boxes: list[dict[str, Any]]) -> None:
+    """Unboxed fruit that both YOLOv5l models found is an apple; what one found is ignored."""
+    labelled = [fruit.box for fruit in picture.fruits]
+    stock = [_corners(b["bbox"]) for b in boxes if b["model"] == "std"]
+    for found in boxes:
+        box = _corners(found["bbox"])
+        if any(overlap(box, known) > 0.3 for known in labelled):
+            continue
+        if found["model"] == "trained" and any(overlap(box, other) > 0.7 for other in stock):
+            picture.fruits.append(Fruit(box))
+        else:
+            picture.unsure.append(box)
+
+
+def _by_image(entries: list[dict[str, Any]]) -> dict[int, list[dict[str, Any]]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry["image_id"]].append(entry)
+    return groups
+
+
+def load(folder: Path, testing: bool = False) -> list[Picture]:
+    """The training pictures of one folder, or those that are held out."""
+    coco = json.loads((folder / "annotations.json").read_bytes())
+    masks = json.loads((folder / "masks.json").read_bytes())
+    peer_file = folder / "yolov5l_boxes.json"
+    peer = _by_image(json.loads(peer_file.read_bytes()) if peer_file.exists() else [])
+    notes = _by_image(coco["annotations"])
+    pictures = []
+    for image in coco["images"]:
+        if held_out(image) != testing:
+            continue
+        rgb = cv2.imread(str(folder / image["file_name"]), cv2.IMREAD_COLOR_RGB)
+        if rgb is None:
+            raise ValueError(f"cannot read {folder / image['file_name']}")
+        date = image.get("date_captured")
+        fruits = [_fruit(note, masks[str(note["id"])], rgb, date) for note in notes[image["id"]]]
+        half = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        picture = Picture(rgb, half, coco["info"]["exhaustive"], fruits)
+        _add_peer_boxes(picture, peer[image["id"]])
+        pictures.append(picture)
+    return pictures

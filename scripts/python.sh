@@ -1,0 +1,13 @@
+# Sourced by the scripts that need Python packages.
+
+# Puts on PATH a Python that has the packages of one requirements file, installing them once.
+python_with() {
+  local venv
+  venv=$(dirname "$(realpath "$1")")/.venv
+  if ! cmp -s "$1" "$venv/installed.txt"; then
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --requirement "$1"
+    cp "$1" "$venv/installed.txt"
+  fi
+  PATH=$venv/bin:$PATH
+}
