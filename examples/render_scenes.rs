@@ -1,0 +1,72 @@
+//! Renders simulated scenes as an annotated folder for `scripts/distill`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use clap::Parser;
+use pippin::camera::{Intrinsics, Pixel, Rect};
+use pippin::sim::Scene;
+use serde_json::{Map, Value, json};
+
+/// Far from the seeds that people and tests type, so that those orchards are never trained on.
+const TRAINING_SEED: u64 = 0x7261_696e_696e_6721;
+
+/// Less of an apple than this is not labelled.
+const MIN_VISIBLE_PIXELS: usize = 150;
+
+#[derive(Parser)]
+struct Args {
+    folder: PathBuf,
+    scenes: u64,
+}
+
+/// COCO's uncompressed run lengths, which go column by column.
+fn run_lengths(pixels: &[usize], camera: &Intrinsics) -> Value {
+    let (width, height) = (camera.width as usize, camera.height as usize);
+    let mut by_column: Vec<_> = pixels.iter().map(|at| at % width * height + at / width).collect();
+    by_column.sort_unstable();
+    let (mut counts, mut end) = (Vec::new(), 0);
+    for run in by_column.chunk_by(|a, b| a + 1 == *b) {
+        counts.extend([run[0] - end, run.len()]);
+        end = run[0] + run.len();
+    }
+    counts.push(width * height - end);
+    json!({ "size": [height, width], "counts": counts })
+}
+
+fn main() -> anyhow::Result<()> {
+    let Args { folder, scenes } = Args::parse();
+    fs::create_dir_all(folder.join("color"))?;
+    let (mut images, mut annotations, mut masks) = (Vec::new(), Vec::new(), Map::new());
+    for stop in 0..scenes {
+        let scene = Scene::new(TRAINING_SEED, stop);
+        let file_name = format!("color/{stop}.png");
+        scene.photograph(String::new()).colour.save(folder.join(&file_name))?;
+        images.push(json!({ "id": stop, "file_name": file_name }));
+        let width = scene.camera.width as usize;
+        for (apple, truth) in scene.apples.iter().zip(scene.true_masks()) {
+            let corners = truth.visible.iter().flat_map(|at| {
+                let corner = Pixel::new((at % width) as f32, (at / width) as f32);
+                [corner, corner.add_scalar(1.0)]
+            });
+            let labelled = truth.visible.len() >= MIN_VISIBLE_PIXELS;
+            let Some(bounds) = Rect::enclosing(corners).filter(|_| labelled) else { continue };
+            let id = annotations.len();
+            annotations.push(json!({
+                "id": id, "image_id": stop, "category_id": 1, "bbox": bounds.xywh(), "ripe": apple.ripe,
+            }));
+            let mut mask = run_lengths(&truth.visible, &scene.camera);
+            mask["whole"] = run_lengths(&truth.whole, &scene.camera);
+            masks.insert(id.to_string(), mask);
+        }
+    }
+    let coco = json!({
+        "info": { "exhaustive": true },
+        "categories": [{ "id": 1, "name": "apple" }],
+        "images": images,
+        "annotations": annotations,
+    });
+    fs::write(folder.join("annotations.json"), coco.to_string())?;
+    fs::write(folder.join("masks.json"), Value::from(masks).to_string())?;
+    Ok(())
+}

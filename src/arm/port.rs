@@ -1,0 +1,150 @@
+//! Whole messages over a serial device, without ever blocking on a write.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use pippin_wire::{Decoder, MAX_FRAME, Message, encode};
+use serialport::{SerialPort, TTYPort};
+
+use crate::error::BadInput;
+
+#[derive(Debug, thiserror::Error)]
+#[error("lost the serial port {name}: {cause}")]
+pub struct PortError {
+    name: String,
+    cause: io::Error,
+}
+
+pub struct Port {
+    name: String,
+    tty: TTYPort,
+    decoder: Decoder,
+    unread: VecDeque<u8>,
+    /// The rest of a frame that the device had no room for.
+    unsent: Vec<u8>,
+}
+
+impl Port {
+    /// 8 data bits, no parity, 1 stop bit, and closed to other programs.
+    pub fn open(path: &Path, baud: u32) -> Result<Self, BadInput> {
+        let name = path.to_string_lossy();
+        let tty = serialport::new(name.clone(), baud).open_native().map_err(io::Error::from);
+        let port = tty.and_then(|tty| Self::new(name.into(), tty));
+        port.map_err(|cause| {
+            BadInput::file(path, format!("cannot open it as a serial port: {cause}"))
+        })
+    }
+
+    /// Both ends of a new pseudo-terminal. The name of each is the second's device path.
+    pub fn pair() -> io::Result<(Self, Self)> {
+        let (master, device) = TTYPort::pair()?;
+        let name = device.name().unwrap_or_default();
+        Ok((Self::new(name.clone(), master)?, Self::new(name, device)?))
+    }
+
+    fn new(name: String, tty: TTYPort) -> io::Result<Self> {
+        // `serialport` polls before it writes, but a device with room for half a frame would block.
+        fcntl(tty.as_raw_fd(), FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        Ok(Self {
+            name,
+            tty,
+            decoder: Decoder::default(),
+            unread: VecDeque::new(),
+            unsent: Vec::new(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Drops `message` if the last is still on its way: the next will say it all again, fresher.
+    pub fn send(&mut self, message: &impl Message) -> Result<(), PortError> {
+        let queued = self.tty.bytes_to_write().map_err(|cause| self.lost(cause.into()))?;
+        if self.unsent.is_empty() && queued == 0 {
+            self.unsent.extend(encode(message));
+        }
+        let written = self.transfer(Duration::ZERO, |port| port.tty.write(&port.unsent))?;
+        self.unsent.drain(..written);
+        Ok(())
+    }
+
+    /// The next intact message, if one has come or comes by `deadline`.
+    pub fn receive<M: Message>(&mut self, deadline: Instant) -> Result<Option<M>, PortError> {
+        let mut expired = false;
+        loop {
+            while let Some(byte) = self.unread.pop_front() {
+                match self.decoder.push(byte) {
+                    Some(Ok(message)) => return Ok(Some(message)),
+                    Some(Err(cause)) => log::debug!("{}: dropped a frame: {cause}", self.name),
+                    None => {}
+                }
+            }
+            if expired {
+                return Ok(None);
+            }
+            let (mut bytes, wait) =
+                ([0; 16 * MAX_FRAME], deadline.saturating_duration_since(Instant::now()));
+            let count = self.transfer(wait, |port| port.tty.read(&mut bytes))?;
+            self.unread.extend(&bytes[..count]);
+            expired = wait.is_zero();
+        }
+    }
+
+    /// Reads or writes once the device is ready; 0 bytes if it is not within `wait`.
+    fn transfer(
+        &mut self,
+        wait: Duration,
+        call: impl FnOnce(&mut Self) -> io::Result<usize>,
+    ) -> Result<usize, PortError> {
+        const NOT_READY: [ErrorKind; 3] =
+            [ErrorKind::TimedOut, ErrorKind::WouldBlock, ErrorKind::Interrupted];
+        match self.tty.set_timeout(wait).map_err(io::Error::from).and_then(|()| call(self)) {
+            Err(cause) if NOT_READY.contains(&cause.kind()) => Ok(0),
+            result => result.map_err(|cause| self.lost(cause)),
+        }
+    }
+
+    fn lost(&self, cause: io::Error) -> PortError {
+        PortError { name: self.name.clone(), cause }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pippin_wire::{Epoch, ToController};
+
+    use super::*;
+
+    fn greeting(epoch: u32) -> ToController {
+        ToController::Greeting { version: 1, epoch: Epoch(epoch) }
+    }
+
+    fn soon() -> Instant {
+        Instant::now() + Duration::from_millis(500)
+    }
+
+    #[test]
+    fn a_peer_that_never_reads_blocks_nothing_and_is_left_no_torn_frame() {
+        let (mut peer, mut port) = Port::pair().unwrap();
+        (0..50_000).for_each(|epoch| port.send(&greeting(epoch)).unwrap());
+        let heard: Vec<ToController> =
+            std::iter::from_fn(|| peer.receive(soon()).unwrap()).collect();
+        assert!((1..50_000).contains(&heard.len()));
+        // The first may only finish the frame that was cut short.
+        (0..2).for_each(|_| port.send(&greeting(7)).unwrap());
+        assert_eq!(std::iter::from_fn(|| peer.receive(soon()).unwrap()).last(), Some(greeting(7)));
+    }
+
+    #[test]
+    fn a_port_that_vanishes_is_named() {
+        let (peer, mut port) = Port::pair().unwrap();
+        drop(peer);
+        let error = port.receive::<ToController>(soon()).unwrap_err();
+        assert!(error.to_string().contains(port.name()));
+    }
+}

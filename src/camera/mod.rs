@@ -1,0 +1,18 @@
+//! What a camera delivers, and the geometry that turns its pixels into rays.
+//!
+//! Image coordinates are continuous, as in COCO: the top left pixel covers 0 to 1.
+//! The camera's frame has x right, y down and z forward, in metres.
+
+mod frame;
+mod intrinsics;
+mod rect;
+
+pub use frame::{Depth, DepthImage, Frame, Timing};
+pub use intrinsics::Intrinsics;
+pub use rect::Rect;
+
+/// A position in the colour image, in pixels.
+pub type Pixel = nalgebra::Vector2<f32>;
+
+/// A point (in metres) or a direction in the colour camera's frame.
+pub type Vec3 = nalgebra::Vector3<f32>;

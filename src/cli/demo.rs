@@ -1,0 +1,68 @@
+//! `pippin demo`: the whole robot in simulation, with nothing to download or plug in.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::job::Job;
+use super::options::Options;
+use crate::source::Source;
+use crate::tap::{Inputs, Processed, Tap, save_overlay};
+
+const PICTURE: &str = "pippin-demo.png";
+const ORCHARD_SEED: u64 = 0;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(Args { mut options }: Args) -> Result<()> {
+    options.arm.get_or_insert("sim".into());
+    if !options.extent.looped {
+        options.extent.frames.get_or_insert(1);
+    }
+    let source = Source::sim(ORCHARD_SEED, options.extent).read_ahead();
+    let mut job = Job::new(&options, &source)?;
+    let mut first = FirstStop { inputs: job.inputs.clone(), table: String::new() };
+    let summary = job.run(source, Some(&mut first))?;
+    job.print(format_args!("{}{summary}", first.table))
+}
+
+/// Draws and lists the fruit of the first frame.
+struct FirstStop {
+    inputs: Inputs,
+    table: String,
+}
+
+impl Tap for FirstStop {
+    fn observe(&mut self, processed: &Processed) -> Result<()> {
+        if processed.index > 0 {
+            return Ok(());
+        }
+        save_overlay(processed, Path::new(PICTURE), &self.inputs)?;
+        writeln!(self.table, "A simulated tree, drawn in {PICTURE}:\n")?;
+        writeln!(self.table, "apple  ripeness  visible        size  distance  decision")?;
+        for fruit in &processed.fruits {
+            let (sighting, reason) = (&fruit.sighting, fruit.reason);
+            let (size, distance) = sighting.size.map_or(("-".into(), "-".into()), |size| {
+                (
+                    format!("{:.0} ± {:.0} mm", size.diameter_mm, size.diameter_sd_mm),
+                    format!("{:.2} m", size.centre_m.norm()),
+                )
+            });
+            writeln!(
+                self.table,
+                "{:>5}  {:>7.0}%  {:>6.0}%  {size:>10}  {distance:>8}  {}: {}",
+                fruit.track,
+                100.0 * sighting.ripeness,
+                100.0 * sighting.visible,
+                reason.decision(),
+                reason.words(),
+            )?;
+        }
+        Ok(writeln!(self.table)?)
+    }
+}

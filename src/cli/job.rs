@@ -1,0 +1,121 @@
+//! Turns options into a daemon and its taps, and sees it through a source.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::TERMINAL;
+use super::options::Options;
+use crate::daemon::{Daemon, Line, Pipeline, Robot};
+use crate::error::BadInput;
+use crate::infer::{Backend, Models, Runtime};
+use crate::perceive::CocoBoxes;
+use crate::report::Summary;
+use crate::source::Source;
+use crate::tap::{Destination, Inputs, Overlays, Tap};
+
+pub struct Job {
+    pub daemon: Daemon,
+    pub backend: Backend,
+    pub inputs: Inputs,
+    jsonl: Option<Destination>,
+    overlays: Option<Overlays>,
+    json_on_stdout: bool,
+}
+
+impl Job {
+    pub fn new(options: &Options, source: &Source) -> Result<Self> {
+        let config = options.settings()?;
+        let models =
+            config.detect.models.as_deref().map_or_else(Models::shipped, Models::from_folder)?;
+        let given = options.detections.as_deref().map(CocoBoxes::read).transpose()?;
+        let runtime = Runtime::start(config.detect.backend)?;
+        let pipeline = Pipeline::new(&config, &runtime, &models, given)?;
+
+        let device = options.arm.as_ref().filter(|&arm| arm != "sim");
+        let line = match device {
+            Some(path) => Some(Line::to_device(path, config.arm.baud)?),
+            None => options.arm.as_ref().map(|_| Line::to_emulator()).transpose()?,
+        };
+        let named = options.config.iter().chain(&options.detections).chain(device);
+        let inputs = Inputs::new(named.chain(&source.paths).chain(&models.files));
+        let overlays = options
+            .overlay
+            .as_deref()
+            .map(|folder| Overlays::new(folder, inputs.clone()))
+            .transpose()?;
+        let jsonl =
+            options.jsonl.as_deref().map(|path| Destination::open(path, &inputs)).transpose()?;
+
+        let stop = stop_on_signal()?;
+        let robot = line.map(|line| Robot::new(line, stop.clone()));
+        Ok(Self {
+            daemon: Daemon { pipeline, robot, realtime: options.realtime, stop },
+            backend: runtime.backend(),
+            json_on_stdout: jsonl.as_ref().is_some_and(Destination::is_stdout),
+            inputs,
+            jsonl,
+            overlays,
+        })
+    }
+
+    /// Opens a further output of the subcommand's own.
+    pub fn open(&mut self, path: &Path) -> Result<Destination, BadInput> {
+        let destination = Destination::open(path, &self.inputs)?;
+        if self.jsonl.as_ref().is_some_and(|jsonl| jsonl.is_same_as(&destination)) {
+            return Err(BadInput::file(
+                path,
+                "--jsonl writes there too: give each output its own place",
+            ));
+        }
+        self.json_on_stdout |= destination.is_stdout();
+        Ok(destination)
+    }
+
+    /// `extra` is a tap of the subcommand's own.
+    pub fn run(&mut self, source: Source, extra: Option<&mut dyn Tap>) -> Result<Summary> {
+        let (mut summary, mut progress) = (Summary::default(), progress_bar(source.length)?);
+        let mut taps: Vec<&mut dyn Tap> = vec![&mut summary, &mut progress];
+        taps.extend(self.jsonl.as_mut().map(|tap| tap as &mut dyn Tap));
+        taps.extend(self.overlays.as_mut().map(|tap| tap as &mut dyn Tap));
+        taps.extend(extra.map(|tap| tap as &mut dyn Tap));
+        let result = self.daemon.run(source, &mut taps);
+        progress.finish_and_clear();
+        summary.picks = self.daemon.robot.as_ref().map(Robot::picks);
+        result.map(|()| summary)
+    }
+
+    /// Text for a person goes to standard output, unless JSON has it.
+    pub fn print(&self, text: impl std::fmt::Display) -> Result<()> {
+        if self.json_on_stdout {
+            write!(io::stderr(), "{text}")?
+        } else {
+            write!(io::stdout(), "{text}")?
+        }
+        Ok(())
+    }
+}
+
+/// The first signal ends the run in good order, and a second ends it at once.
+fn stop_on_signal() -> io::Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, stop.clone())?;
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    Ok(stop)
+}
+
+/// It shows only on a terminal.
+fn progress_bar(frames: Option<u64>) -> Result<ProgressBar> {
+    let (bar, template) = match frames {
+        Some(frames) => (ProgressBar::new(frames), "{wide_bar} {pos}/{len} frames, {eta} left"),
+        None => (ProgressBar::no_length(), "{spinner} {pos} frames in {elapsed}"),
+    };
+    Ok(TERMINAL.add(bar.with_style(ProgressStyle::with_template(template)?)))
+}

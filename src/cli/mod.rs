@@ -1,0 +1,63 @@
+//! The command line: one file a subcommand.
+
+mod arm_sim;
+mod demo;
+mod job;
+mod options;
+mod profile;
+mod run;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use clap::Parser;
+use indicatif::MultiProgress;
+
+use crate::error::BadInput;
+
+/// Log lines pass through this, so that they appear above the progress bar and not across it.
+static TERMINAL: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Finds apples in RGB-D frames, judges and measures them, and tells an arm controller which to pick
+#[derive(Parser)]
+#[command(name = "pippin", version)]
+enum Command {
+    /// Pick in a simulated orchard, and leave a picture of it here
+    Demo(demo::Args),
+    /// Find, judge and measure the fruit in a source's frames
+    Run(run::Args),
+    /// Time each stage of the pipeline
+    Profile(profile::Args),
+    /// Be an emulated arm controller on a serial port
+    ArmSim(arm_sim::Args),
+}
+
+/// 0 on success, 2 for a wrong call, configuration or input, and 1 for anything else.
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    let result = start_log().and_then(|()| match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Profile(args) => profile::run(args),
+        Command::ArmSim(args) => arm_sim::run(args),
+    });
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS; // whoever was reading has seen enough
+    }
+    // If standard error is gone too, the status is all that is left to say it with.
+    let _ = writeln!(io::stderr(), "error: {error:#}");
+    ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
+}
+
+fn start_log() -> anyhow::Result<()> {
+    let logger =
+        env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("pippin=info"))
+            .format(|out, record| {
+                writeln!(out, "{}: {}", record.level().as_str().to_lowercase(), record.args())
+            })
+            .build();
+    Ok(indicatif_log_bridge::LogWrapper::new(TERMINAL.clone(), logger).try_init()?)
+}

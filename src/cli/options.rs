@@ -1,0 +1,76 @@
+//! The options that `run`, `demo` and `profile` share.
+
+use std::path::PathBuf;
+
+use crate::config::Config;
+use crate::error::BadInput;
+use crate::infer::Backend;
+use crate::size::{Retain, Sizer};
+use crate::source::Extent;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Write one JSON line a frame to this file, or to standard output for -
+    #[arg(long, value_name = "FILE|-")]
+    pub jsonl: Option<PathBuf>,
+    /// Write each frame into this folder, with outlines, sizes and decisions
+    #[arg(long, value_name = "DIR")]
+    pub overlay: Option<PathBuf>,
+    /// A TOML file of settings; options given here win over it
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Offer targets to the controller on this serial port, or to an emulated one
+    #[arg(long, value_name = "PORT|sim")]
+    pub arm: Option<PathBuf>,
+    /// Send rehearsal targets only, as every recording and simulation does anyway
+    #[arg(long)]
+    shadow: bool,
+    #[command(flatten)]
+    pub extent: Extent,
+    /// Play a sequence at its own frame rate; --arm PORT implies it
+    #[arg(long)]
+    pub realtime: bool,
+    /// What runs the networks [default: auto]
+    #[arg(long)]
+    backend: Option<Backend>,
+    /// A folder of ONNX models and their manifest.json, in place of the shipped ones
+    #[arg(long, value_name = "DIR")]
+    models: Option<PathBuf>,
+    /// Report no fruit whose score is below this, from 0 to 1 [default: 0.3]
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    min_score: Option<f32>,
+    /// Leave fruit smaller than this [default: 65]
+    #[arg(long, value_name = "MM", allow_negative_numbers = true)]
+    min_diameter: Option<f32>,
+    /// How to measure [default: silhouette]
+    #[arg(long, value_name = "NAME")]
+    sizer: Option<Sizer>,
+    /// The percentiles of a fruit's depths to keep [default: 30-70]
+    #[arg(long, value_name = "LO-HI")]
+    retain: Option<Retain>,
+    /// Use this file's boxes, of every category, in place of the detector's
+    #[arg(long, value_name = "COCO.json")]
+    pub detections: Option<PathBuf>,
+}
+
+impl Options {
+    /// The defaults, then the file, then the command line.
+    pub fn settings(&self) -> Result<Config, BadInput> {
+        let mut config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        config.detect.backend = self.backend.unwrap_or(config.detect.backend);
+        config.detect.models = self.models.clone().or(config.detect.models);
+        config.detect.min_score = self.min_score.unwrap_or(config.detect.min_score);
+        config.pick.min_diameter_mm = self.min_diameter.unwrap_or(config.pick.min_diameter_mm);
+        config.size.sizer = self.sizer.unwrap_or(config.size.sizer);
+        config.size.retain = self.retain.unwrap_or(config.size.retain);
+        // The file was sound by itself, so the fault is an option's.
+        config.check().map_err(|cause| {
+            BadInput(
+                cause
+                    .replace("detect.min_score", "--min-score")
+                    .replace("pick.min_diameter_mm", "--min-diameter"),
+            )
+        })?;
+        Ok(config)
+    }
+}

@@ -1,0 +1,38 @@
+//! `pippin profile`: a run that times each stage.
+
+use std::path::PathBuf;
+
+use super::job::Job;
+use crate::report::Profile;
+use crate::source::Source;
+
+const WARM_UP_RUNS: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write the timings as JSON to this file, or to standard output for -
+    #[arg(long, value_name = "FILE|-")]
+    json: Option<PathBuf>,
+    #[command(flatten)]
+    run: super::run::Args,
+}
+
+pub fn run(Args { json, run }: Args) -> anyhow::Result<()> {
+    // It does not read ahead: decoding the next frame would take a core from the one being timed.
+    let mut source = Source::open(&run.source, run.options.extent)?;
+    let mut job = Job::new(&run.options, &source)?;
+    let json = json.map(|path| job.open(&path)).transpose()?;
+
+    let mut frames = source.frames.peekable();
+    if let Some(Ok(first)) = frames.peek() {
+        (0..WARM_UP_RUNS).try_for_each(|_| job.daemon.pipeline.warm_up(first))?;
+    }
+    source.frames = Box::new(frames);
+
+    let mut profile = Profile::new(job.backend);
+    job.run(source, Some(&mut profile))?;
+    if let Some(mut json) = json {
+        json.write(&profile.to_json())?;
+    }
+    job.print(profile)
+}

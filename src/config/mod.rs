@@ -1,0 +1,107 @@
+//! The one TOML file, and the checks on its values.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::error::{BadInput, Blame};
+use crate::files;
+use crate::harvest::Policy;
+use crate::infer::Backend;
+use crate::size::{PLAUSIBLE_MM, Sizing};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub detect: Detect,
+    pub size: Sizing,
+    pub pick: Policy,
+    pub arm: Arm,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Detect {
+    pub backend: Backend,
+    pub models: Option<PathBuf>,
+    pub min_score: f32,
+}
+
+impl Default for Detect {
+    fn default() -> Self {
+        Self { backend: Backend::Auto, models: None, min_score: 0.3 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Arm {
+    pub baud: u32,
+}
+
+impl Default for Arm {
+    fn default() -> Self {
+        Self { baud: 115_200 }
+    }
+}
+
+/// Slower than this, four arms' offers do not fit ten times a second.
+pub const BAUD: RangeInclusive<u32> = 38_400..=4_000_000;
+
+impl Config {
+    /// A path in the file counts from the file's own folder.
+    pub fn read(path: &Path) -> Result<Self, BadInput> {
+        let mut config: Self = toml::from_str(&files::read_text(path)?).blame(path)?;
+        config.check().blame(path)?;
+        config.detect.models =
+            config.detect.models.map(|models| path.with_file_name("").join(models));
+        Ok(config)
+    }
+
+    /// Names the first value that is impossible.
+    pub fn check(&self) -> Result<(), String> {
+        let (pick, largest_mm) = (&self.pick, *PLAUSIBLE_MM.end());
+        within("detect.min_score", self.detect.min_score, 0.0..=1.0)?;
+        within("pick.min_diameter_mm", pick.min_diameter_mm, 0.0..=largest_mm)?;
+        within("pick.max_diameter_mm", pick.max_diameter_mm, PLAUSIBLE_MM)?;
+        within("pick.max_diameter_sd_mm", pick.max_diameter_sd_mm, 0.1..=largest_mm)?;
+        within("pick.min_ripeness", pick.min_ripeness, 0.0..=1.0)?;
+        within("pick.min_visible", pick.min_visible, 0.0..=1.0)?;
+        within("arm.baud", self.arm.baud, BAUD)?;
+        let (min, max) = (pick.min_diameter_mm, pick.max_diameter_mm);
+        if min > 0.0 && min < 1.0 {
+            return Err(format!(
+                "pick.min_diameter_mm is {min}, which looks like metres: give millimetres"
+            ));
+        }
+        if min >= max {
+            return Err(format!(
+                "pick.min_diameter_mm is {min}, and must be below pick.max_diameter_mm, {max}"
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn within<T: PartialOrd + Display>(
+    key: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), String> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(format!("{key} is {value}, and must be {} to {}", range.start(), range.end()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_example_file_states_the_defaults() {
+        assert_eq!(Config::read(Path::new("pippin.example.toml")).unwrap(), Config::default());
+    }
+}

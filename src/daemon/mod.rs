@@ -1,0 +1,86 @@
+//! Feeds a source's frames through the pipeline, to the arm and the taps.
+
+mod line;
+mod pipeline;
+mod robot;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+pub use line::Line;
+pub use pipeline::Pipeline;
+pub use robot::{Picks, Robot};
+
+use crate::camera::Timing;
+use crate::harvest::Harvest;
+use crate::source::Source;
+use crate::tap::Tap;
+
+pub struct Daemon {
+    pub pipeline: Pipeline,
+    pub robot: Option<Robot>,
+    /// Play a sequence no faster than it was taken.
+    pub realtime: bool,
+    /// Set to end the run after the current frame.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Daemon {
+    /// However the run ends, the offer is retracted.
+    pub fn run(&mut self, source: Source, taps: &mut [&mut dyn Tap]) -> Result<()> {
+        let played = self.play(source, taps);
+        let left = self.with_robot(Robot::leave);
+        played.and(left)
+    }
+
+    fn play(&mut self, source: Source, taps: &mut [&mut dyn Tap]) -> Result<()> {
+        self.with_robot(Robot::greet)?;
+        let (started, started_ms) = (Instant::now(), self.robot.as_ref().map_or(0, Robot::now_ms));
+        for frame in source.frames {
+            let frame = frame?;
+            let still = frame.timing == Timing::Still;
+            let mut at_ms = started_ms;
+            if let Timing::At { ms } = frame.timing {
+                at_ms += ms;
+                self.with_robot(|robot, harvest| robot.talk_until(harvest, at_ms))?;
+                self.keep_pace(started + Duration::from_millis(ms));
+            }
+            if self.stopped() {
+                break;
+            }
+            let processed =
+                self.pipeline.process(frame, self.robot.as_ref().map_or(at_ms, Robot::now_ms))?;
+            self.with_robot(|robot, harvest| robot.talk_until(harvest, 0))?;
+            taps.iter_mut().try_for_each(|tap| tap.observe(&processed))?;
+            if still {
+                self.with_robot(Robot::play_out)?;
+                self.pipeline.harvest.forget_view();
+            }
+        }
+        self.with_robot(Robot::play_out)
+    }
+
+    fn with_robot(
+        &mut self,
+        talk: impl FnOnce(&mut Robot, &mut Harvest) -> Result<()>,
+    ) -> Result<()> {
+        self.robot.as_mut().map_or(Ok(()), |robot| talk(robot, &mut self.pipeline.harvest))
+    }
+
+    fn keep_pace(&self, due: Instant) {
+        const NAP: Duration = Duration::from_millis(100);
+        while self.realtime
+            && !self.stopped()
+            && let Some(wait) = due.checked_duration_since(Instant::now())
+        {
+            std::thread::sleep(wait.min(NAP));
+        }
+    }
+
+    fn stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}

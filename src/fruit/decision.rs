@@ -1,0 +1,44 @@
+//! What to do about a fruit, and why.
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::Display,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Decision {
+    Pick,
+    /// Another look would not change the answer.
+    Leave,
+    /// Another look might.
+    Wait,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::Display,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    Ready,
+    NotApple,
+    Unripe,
+    TooSmall,
+    TooLarge,
+    NoDepth,
+    Occluded,
+    Implausible,
+    Uncertain,
+}
+
+impl Reason {
+    pub fn decision(self) -> Decision {
+        match self {
+            Self::Ready => Decision::Pick,
+            Self::NotApple | Self::Unripe | Self::TooSmall | Self::TooLarge => Decision::Leave,
+            Self::NoDepth | Self::Occluded | Self::Implausible | Self::Uncertain => Decision::Wait,
+        }
+    }
+
+    /// As a person would write it.
+    pub fn words(self) -> String {
+        self.to_string().replace('_', " ")
+    }
+}

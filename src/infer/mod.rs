@@ -1,0 +1,86 @@
+//! Runs ONNX networks on whichever back end is present, behind one interface.
+
+mod builtin;
+mod models;
+mod onnxruntime;
+
+use anyhow::Result;
+
+pub use models::{DetectorSpec, Model, Models, Normalisation, SegmenterSpec};
+
+use crate::error::BadInput;
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, serde::Deserialize, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Backend {
+    /// The fastest that is present
+    #[default]
+    Auto,
+    /// NVIDIA TensorRT, which this release does not have
+    Tensorrt,
+    /// ONNX Runtime on the CPU; scripts/setup installs it
+    Onnxruntime,
+    /// Pure Rust, and always present
+    Builtin,
+}
+
+/// Row-major.
+pub struct Tensor {
+    pub shape: Vec<usize>,
+    pub values: Vec<f32>,
+}
+
+/// A loaded network with one input.
+pub trait Network {
+    /// Takes a batch × channel × row × column input, and returns the outputs in the model's order.
+    fn run(&mut self, shape: [usize; 4], input: &[f32]) -> Result<Vec<Tensor>>;
+}
+
+/// A back end that is known to be present.
+pub enum Runtime {
+    Onnxruntime(onnxruntime::Library),
+    Builtin,
+}
+
+impl Runtime {
+    pub fn start(wanted: Backend) -> Result<Self, BadInput> {
+        let runtime = match wanted {
+            Backend::Auto => {
+                onnxruntime::Library::open().map(Self::Onnxruntime).unwrap_or_else(|why| {
+                    // Someone who names a library expects it to be used.
+                    let named = std::env::var_os(onnxruntime::PATH_VARIABLE).is_some();
+                    log::log!(if named { log::Level::Warn } else { log::Level::Info }, "{why}");
+                    Self::Builtin
+                })
+            }
+            Backend::Onnxruntime => Self::Onnxruntime(onnxruntime::Library::open()?),
+            Backend::Builtin => Self::Builtin,
+            Backend::Tensorrt => {
+                let why = "this release has no TensorRT back end: use auto, onnxruntime or builtin";
+                return Err(BadInput(why.into()));
+            }
+        };
+        log::info!("back end: {}", runtime.backend());
+        Ok(runtime)
+    }
+
+    pub fn backend(&self) -> Backend {
+        match self {
+            Self::Onnxruntime(_) => Backend::Onnxruntime,
+            Self::Builtin => Backend::Builtin,
+        }
+    }
+
+    pub fn load<Spec>(&self, model: &Model<Spec>) -> Result<Box<dyn Network>, BadInput> {
+        let network = match self {
+            Self::Onnxruntime(library) => library.load(&model.onnx),
+            Self::Builtin => builtin::load(&model.onnx),
+        };
+        network.map_err(|cause| {
+            BadInput::file(&model.path, format!("{} cannot load it: {cause}", self.backend()))
+        })
+    }
+}

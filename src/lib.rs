@@ -1,0 +1,19 @@
+//! Pippin finds apples in RGB-D frames, judges their ripeness, measures them, and tells an arm
+//! controller which to pick. [`daemon::Pipeline::process`] is the way of one frame.
+
+pub mod arm;
+pub mod camera;
+pub mod cli;
+pub mod config;
+pub mod daemon;
+pub mod error;
+mod files;
+pub mod fruit;
+pub mod harvest;
+pub mod infer;
+pub mod perceive;
+pub mod report;
+pub mod sim;
+pub mod size;
+pub mod source;
+pub mod tap;

@@ -1,0 +1,116 @@
+//! Boxes from a COCO file, in place of the detector's.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::camera::{Frame, Rect};
+use crate::error::BadInput;
+use crate::files;
+use crate::fruit::Detection;
+
+const MAX_BOXES_A_FRAME: usize = 2000;
+
+#[derive(Deserialize)]
+#[serde(expecting = "a COCO data set, with `images` and `annotations`")]
+struct Coco {
+    images: Vec<Image>,
+    annotations: Vec<Annotation>,
+}
+
+#[derive(Deserialize)]
+struct Image {
+    id: serde_json::Value,
+    file_name: String,
+    width: Option<u32>,
+    height: Option<u32>,
+    #[serde(skip)]
+    boxes: Vec<Detection>,
+}
+
+#[derive(Deserialize)]
+struct Annotation {
+    image_id: serde_json::Value,
+    bbox: [f32; 4],
+    score: Option<f32>,
+}
+
+/// The boxes of every category, by the stem of their image's file name.
+pub struct CocoBoxes {
+    path: PathBuf,
+    images: HashMap<String, Image>,
+}
+
+impl CocoBoxes {
+    pub fn read(path: &Path) -> Result<Self, BadInput> {
+        let refuse = |cause: String| Err(BadInput::file(path, cause));
+        let coco: Coco = files::read_json(path)?;
+        let mut by_id = HashMap::new();
+        for image in coco.images {
+            if let Some(other) = by_id.insert(image.id.clone(), image) {
+                return refuse(format!("two images have the id {}", other.id));
+            }
+        }
+        for (index, Annotation { image_id, bbox, score }) in
+            coco.annotations.into_iter().enumerate()
+        {
+            let found = Detection { bounds: Rect::from_xywh(bbox), score: score.unwrap_or(1.0) };
+            let Some(image) = by_id.get_mut(&image_id) else {
+                return refuse(format!(
+                    "annotations[{index}] is of image {image_id}, which is not listed"
+                ));
+            };
+            if !(found.bounds.size().min() > 0.0
+                && found.bounds.longer_side() >= 1.0
+                && found.bounds.area().is_finite())
+            {
+                return refuse(format!(
+                    "annotations[{index}]: bbox {bbox:?} is not x, y, width and height in pixels"
+                ));
+            }
+            if image.boxes.len() == MAX_BOXES_A_FRAME {
+                return refuse(format!(
+                    "{:?} has more than the limit of {MAX_BOXES_A_FRAME} boxes",
+                    image.file_name
+                ));
+            }
+            image.boxes.push(found);
+        }
+        let mut images = HashMap::new();
+        for image in by_id.into_values() {
+            let file = PathBuf::from(image.file_name.replace('\\', "/"));
+            let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+            if images.insert(stem.to_string(), image).is_some() {
+                return refuse(format!("two images are named {stem:?}"));
+            }
+        }
+        Ok(Self { path: path.into(), images })
+    }
+
+    pub fn of(&self, frame: &Frame, min_score: f32) -> Result<Vec<Detection>, BadInput> {
+        let refuse = |cause: String| Err(BadInput::file(&self.path, cause));
+        let (name, (width, height)) = (&frame.name, frame.colour.dimensions());
+        let Some(image) = self.images.get(name) else {
+            log::warn!(
+                "{} does not list {name:?}, so that frame has no fruit",
+                self.path.display()
+            );
+            return Ok(Vec::new());
+        };
+        let stated = (image.width.unwrap_or(width), image.height.unwrap_or(height));
+        if stated != (width, height) {
+            return refuse(format!(
+                "its boxes for {name:?} are for {}×{}, but the frame is {width}×{height}",
+                stated.0, stated.1
+            ));
+        }
+        let picture = Rect::of_image(stated);
+        if let Some(lost) =
+            image.boxes.iter().find(|found| found.bounds.intersection(&picture).is_none())
+        {
+            return refuse(format!("the box {:?} lies outside {name:?}", lost.bounds.xywh()));
+        }
+        Ok(image.boxes.iter().filter(|found| found.score >= min_score).copied().collect())
+    }
+}

@@ -1,0 +1,53 @@
+//! The closing summary: how many fruit were seen, and what became of them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::daemon::Picks;
+use crate::fruit::Reason;
+use crate::tap::{Processed, Tap};
+
+#[derive(Default)]
+pub struct Summary {
+    frames: u64,
+    by_reason: BTreeMap<Reason, u64>,
+    sized: u64,
+    total_mm: f64,
+    /// Present when there was an arm.
+    pub picks: Option<Picks>,
+}
+
+impl Tap for Summary {
+    fn observe(&mut self, processed: &Processed) -> anyhow::Result<()> {
+        self.frames += 1;
+        for fruit in &processed.fruits {
+            *self.by_reason.entry(fruit.reason).or_default() += 1;
+            if let Ok(size) = fruit.sighting.size {
+                self.sized += 1;
+                self.total_mm += f64::from(size.diameter_mm);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (seen, plural) =
+            (self.by_reason.values().sum::<u64>(), if self.frames == 1 { "" } else { "s" });
+        write!(f, "{} frame{plural}: {seen} fruit sighted, {} sized", self.frames, self.sized)?;
+        if self.sized > 0 {
+            write!(f, ", mean {:.1} mm", self.total_mm / self.sized as f64)?;
+        }
+        writeln!(f)?;
+        for (reason, count) in &self.by_reason {
+            writeln!(f, "{count:>7}  {:<5}  {}", reason.decision(), reason.words())?;
+        }
+        match self.picks {
+            Some(Picks { picked, failed }) => {
+                writeln!(f, "arm, in rehearsal: {picked} picked, {failed} failed")
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! Every sizer against spheres whose masks and depths come from exact geometry.
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
+
+use super::*;
+use crate::camera::Rect;
+use crate::fruit::{Detection, Window};
+
+const CAMERA: Intrinsics =
+    Intrinsics { width: 1920, height: 1080, fx: 1000.0, fy: 1010.0, cx: 950.0, cy: 545.0 };
+const DIAMETER_MM: f32 = 80.0;
+const RADIUS_M: f32 = DIAMETER_MM / 2000.0;
+const RANGES_M: [f32; 3] = [0.4, 1.0, 2.5];
+const ANGLES_DEG: [f32; 3] = [0.0, 20.0, 35.0];
+const IN_3D: [Sizer; 3] = [Sizer::Silhouette, Sizer::Lsq, Sizer::Ransac];
+
+fn centre(range_m: f32, off_axis_deg: f32) -> Vec3 {
+    let (sine, cosine) = off_axis_deg.to_radians().sin_cos();
+    Vec3::new(sine, 0.0, cosine) * range_m
+}
+
+/// A sphere before a wall, as a perfect segmenter and depth camera would see it.
+fn sphere(centre: Vec3) -> Crop {
+    let miss_m = |at: Pixel| CAMERA.ray(at).cross(&centre).norm();
+    let rough = Rect::around(CAMERA.project(centre), Pixel::repeat(2000.0 * RADIUS_M / centre.z));
+    let on_sphere = Window::around(&rough, 1.4, 500).centres().filter(|&at| miss_m(at) < RADIUS_M);
+    let bounds = Rect::enclosing(on_sphere).unwrap();
+    let window = Window::around(&bounds, 1.5, 64);
+    let logits: Vec<f32> = window.centres().map(|at| 1000.0 * (RADIUS_M - miss_m(at))).collect();
+    let depth = |at: Pixel| {
+        let pixel = at.map(|along| along.floor() + 0.5);
+        let (ray, half_chord) =
+            (CAMERA.ray(pixel), (RADIUS_M.powi(2) - miss_m(pixel).powi(2)).sqrt());
+        if half_chord.is_nan() { centre.z + 0.5 } else { (ray.dot(&centre) - half_chord) * ray.z }
+    };
+    Crop {
+        detection: Detection { bounds, score: 1.0 },
+        window,
+        picture: Rect::of_image((CAMERA.width, CAMERA.height)),
+        visible: logits.clone(),
+        whole: logits,
+        colour: vec![[200, 30, 40]; 64 * 64],
+        depth_m: window.centres().map(depth).collect(),
+        ripeness: 1.0,
+        apple: 1.0,
+    }
+}
+
+/// A third of the readings become holes, a tenth a leaf in front, and a tenth the background.
+fn spoilt(mut crop: Crop) -> Crop {
+    let rng = &mut Pcg32::seed_from_u64(3);
+    for depth in &mut crop.depth_m {
+        *depth = match rng.random_range(0..30) {
+            0..10 => 0.0,
+            10..13 => *depth - rng.random_range(0.05..0.2),
+            13..16 => *depth + rng.random_range(0.1..2.0),
+            _ => *depth,
+        };
+    }
+    crop
+}
+
+/// A leaf with a straight edge hides all to the right of `column`.
+fn hidden_from(column: f32, mut crop: Crop) -> Crop {
+    for (cell, logit) in crop.visible.iter_mut().enumerate() {
+        let clear = column - (cell % 64) as f32 - 0.5;
+        *logit = logit.min(clear);
+        crop.depth_m[cell] -= if clear < 0.0 { 0.1 } else { 0.0 };
+    }
+    crop
+}
+
+fn measure(sizer: Sizer, crop: &Crop) -> Result<Measurement, Unsized> {
+    Sizing { sizer, ..Sizing::default() }.measure(crop, &CAMERA)
+}
+
+#[track_caller]
+fn assert_size(sizer: Sizer, crop: &Crop, expected_mm: f32, tolerance_mm: f32) {
+    let found_mm = measure(sizer, crop).unwrap().diameter_mm;
+    assert!(
+        (found_mm - expected_mm).abs() <= tolerance_mm,
+        "{sizer:?}: {found_mm}, not {expected_mm}"
+    );
+}
+
+fn everywhere() -> impl Iterator<Item = Vec3> {
+    RANGES_M.into_iter().flat_map(|range| ANGLES_DEG.map(|angle| centre(range, angle)))
+}
+
+#[test]
+fn the_fitting_sizers_are_exact_near_and_far_on_and_off_axis_with_holes_and_outliers() {
+    for centre in everywhere() {
+        for sizer in IN_3D {
+            assert_size(sizer, &sphere(centre), DIAMETER_MM, 0.1);
+            assert_size(sizer, &spoilt(sphere(centre)), DIAMETER_MM, 0.1);
+        }
+    }
+}
+
+#[test]
+fn the_silhouette_finds_the_centre_and_a_contact_point_on_the_near_skin() {
+    for centre in everywhere() {
+        let size = measure(Sizer::Silhouette, &spoilt(sphere(centre))).unwrap();
+        assert!((size.centre_m - centre).norm() < 2e-4);
+        assert!(((size.contact_m - centre).norm() - RADIUS_M).abs() < 2e-4);
+        assert!((size.contact_m - (centre - centre.normalize() * RADIUS_M)).norm() < 0.01);
+    }
+}
+
+/// The median point of a sphere's visible disc lies r/√2 nearer than its centre, along the ray.
+/// Off axis by θ, the image is 1/cos θ longer in the direction of the axis.
+#[test]
+fn the_2d_sizers_read_the_front_skin_and_stretch_off_axis_as_geometry_says() {
+    for centre in everywhere() {
+        let nearer = 1.0 - RADIUS_M / 2_f32.sqrt() / centre.norm();
+        let longest_mm = DIAMETER_MM * nearer * centre.norm() / centre.z;
+        for crop in [sphere(centre), spoilt(sphere(centre))] {
+            assert_size(Sizer::Bbox, &crop, longest_mm, 1.2);
+            assert_size(Sizer::Lseg2d, &crop, longest_mm, 1.2);
+            // A circle that touches an ellipse is about as wide as one axis, the other or between.
+            let shortest_mm = DIAMETER_MM * nearer;
+            let (middle, spread) =
+                ((longest_mm + shortest_mm) / 2.0, (longest_mm - shortest_mm) / 2.0);
+            assert_size(Sizer::Hough, &crop, middle, spread + 1.0);
+        }
+    }
+}
+
+/// On axis, the nearest 70% of the disc reaches out to √0.7 of the radius. Outliers on each side
+/// of the 5/7 that are good move that percentile to (0.7 − 1/7 ) / (5/7).
+#[test]
+fn the_3d_segment_spans_the_ring_that_trimming_leaves() {
+    for range in RANGES_M {
+        let on_axis = sphere(centre(range, 0.0));
+        let tolerance_mm = 1.5 + 1.5 / range; // from near, less than a hemisphere is seen
+        assert_size(Sizer::Lseg3d, &on_axis, DIAMETER_MM * 0.7_f32.sqrt(), tolerance_mm);
+        assert_size(Sizer::Lseg3d, &spoilt(on_axis), DIAMETER_MM * 0.78_f32.sqrt(), tolerance_mm);
+    }
+}
+
+#[test]
+fn untrimmed_the_3d_segment_is_the_diameter_on_and_off_axis() {
+    for centre in everywhere() {
+        let mut crop = sphere(centre);
+        crop.depth_m
+            .iter_mut()
+            .filter(|depth| **depth > centre.z + 0.4)
+            .for_each(|depth| *depth = 0.0);
+        let sizing = Sizing { sizer: Sizer::Lseg3d, retain: "0-100".parse().unwrap() };
+        assert!((sizing.measure(&crop, &CAMERA).unwrap().diameter_mm - DIAMETER_MM).abs() < 0.6);
+    }
+}
+
+#[test]
+fn untrimmed_outliers_do_not_fool_ransac_and_leave_least_squares_without_a_size() {
+    let crop = spoilt(sphere(centre(1.0, 20.0)));
+    let untrimmed =
+        |sizer| Sizing { sizer, retain: "0-100".parse().unwrap() }.measure(&crop, &CAMERA);
+    assert!((untrimmed(Sizer::Ransac).unwrap().diameter_mm - DIAMETER_MM).abs() < 0.1);
+    assert_eq!(untrimmed(Sizer::Lsq), Err(Unsized::Implausible));
+}
+
+#[test]
+fn a_half_hidden_sphere_keeps_its_size_and_gets_a_wider_deviation() {
+    let open = sphere(centre(1.0, 20.0));
+    let half = hidden_from(32.0, open.clone());
+    assert!((half.visible_share() - 0.5).abs() < 0.02);
+    assert_size(Sizer::Silhouette, &half, DIAMETER_MM, 0.5);
+    let deviation = |crop| measure(Sizer::Silhouette, crop).unwrap().diameter_sd_mm;
+    assert!(deviation(&half) > 1.5 * deviation(&open));
+}
+
+#[test]
+fn a_leaf_that_the_whole_fruit_mask_misses_is_rejected_as_not_round() {
+    let mut crop = hidden_from(40.0, sphere(centre(1.0, 0.0)));
+    crop.whole = crop.visible.clone();
+    assert_size(Sizer::Silhouette, &crop, DIAMETER_MM, 1.5);
+}
+
+#[test]
+fn the_edge_of_the_picture_is_not_taken_for_the_fruits() {
+    let mut crop = hidden_from(34.0, sphere(centre(1.0, 0.0)));
+    crop.whole = crop.visible.clone();
+    crop.picture.max.x = crop.window.corner.x + 34.0 * crop.window.cell_px;
+    assert_size(Sizer::Silhouette, &crop, DIAMETER_MM, 0.2);
+}
+
+#[test]
+fn depth_that_is_half_from_something_else_gives_a_deviation_too_wide_to_pick_on() {
+    let mut crop = sphere(centre(1.0, 0.0));
+    crop.depth_m[..32 * 64].fill(1.4);
+    assert!(measure(Sizer::Silhouette, &crop).unwrap().diameter_sd_mm > 10.0);
+}
+
+#[test]
+fn what_cannot_be_measured_gets_a_reason_and_no_number() {
+    let with_depth = |depth_m| Crop { depth_m: vec![depth_m; 64 * 64], ..sphere(centre(1.0, 0.0)) };
+    let unseen = hidden_from(0.0, with_depth(1.0));
+    for &sizer in <Sizer as clap::ValueEnum>::value_variants() {
+        assert_eq!(measure(sizer, &with_depth(0.0)), Err(Unsized::NoDepth));
+        assert_eq!(measure(sizer, &with_depth(9.0)), Err(Unsized::Implausible));
+        assert_eq!(measure(sizer, &unseen), Err(Unsized::Occluded));
+    }
+    assert_eq!(measure(Sizer::Lsq, &with_depth(1.0)), Err(Unsized::Implausible));
+}

@@ -1,0 +1,85 @@
+//! Percentile trimming, which drops the depths that belong to leaves in front and sky behind.
+
+use std::str::FromStr;
+
+/// The band of percentiles to keep, written `LO-HI`.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct Retain {
+    low: u8,
+    high: u8,
+}
+
+impl Default for Retain {
+    fn default() -> Self {
+        Self { low: 30, high: 70 }
+    }
+}
+
+impl FromStr for Retain {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let ends = text.split_once(['-', '–']);
+        match ends.map(|(low, high)| (low.trim().parse(), high.trim().parse())) {
+            Some((Ok(low), Ok(high))) if low < high && high <= 100 => Ok(Self { low, high }),
+            _ => Err(format!("retain is two rising percentiles such as 30-70, not {text:?}")),
+        }
+    }
+}
+
+impl TryFrom<String> for Retain {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl Retain {
+    /// Keeps, in their order, the items whose `key` lies within the band, its ends included.
+    /// Equal keys stay or go together, so the answer does not depend on how they are sorted.
+    pub fn keep<T>(self, mut items: Vec<T>, key: impl Fn(&T) -> f32) -> Vec<T> {
+        let mut keys: Vec<f32> = items.iter().map(&key).collect();
+        if !keys.is_empty() {
+            let band = percentile(&mut keys, self.low)..=percentile(&mut keys, self.high);
+            items.retain(|item| band.contains(&key(item)));
+        }
+        items
+    }
+}
+
+/// The value of the nearest rank. Reorders `values`, which must not be empty.
+pub fn percentile(values: &mut [f32], percent: u8) -> f32 {
+    let rank = ((values.len() - 1) * usize::from(percent) + 50) / 100;
+    *values.select_nth_unstable_by(rank, f32::total_cmp).1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keep(band: &str, values: impl IntoIterator<Item = u8>) -> Vec<u8> {
+        band.parse::<Retain>().unwrap().keep(values.into_iter().collect(), |&v| v.into())
+    }
+
+    #[test]
+    fn the_band_includes_its_ends_and_keeps_the_order() {
+        assert_eq!(keep("30-70", (0..=100).rev()), (30..=70).rev().collect::<Vec<_>>());
+        assert_eq!(keep("0-100", [3, 1, 2]), [3, 1, 2]);
+    }
+
+    #[test]
+    fn ties_stay_together_and_something_always_stays() {
+        assert_eq!(keep("40-60", [5, 5, 1, 5, 5, 9, 5]), [5; 5]);
+        assert_eq!(keep("49-50", [7]), [7]);
+        assert!(keep("30-70", []).is_empty());
+    }
+
+    #[test]
+    fn a_band_that_is_empty_reversed_or_not_a_band_is_refused() {
+        for text in ["50-50", "70-30", "0-101", "30", "-5-70", "a-b", ""] {
+            assert!(text.parse::<Retain>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Where frames come from.
+
+mod folder;
+mod intrinsic;
+mod picture;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use folder::Folder;
+
+use crate::camera::Frame;
+use crate::error::BadInput;
+use crate::sim::Scene;
+
+/// How many stops along its row the simulated orchard makes, unless told.
+const SIM_STOPS: u64 = 10;
+
+type Frames = Box<dyn Iterator<Item = Result<Frame, BadInput>> + Send>;
+
+/// How much of a source to play.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Extent {
+    /// Stop after this many frames
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub frames: Option<u64>,
+    /// Start again at the end, until interrupted or --frames is reached
+    #[arg(long = "loop")]
+    pub looped: bool,
+}
+
+impl Extent {
+    fn of(self, length: u64) -> Option<u64> {
+        if self.looped { self.frames } else { Some(self.frames.unwrap_or(length).min(length)) }
+    }
+}
+
+pub struct Source {
+    pub frames: Frames,
+    /// Unknown when it has no end.
+    pub length: Option<u64>,
+    /// The files and folders that it reads, which no output may overwrite.
+    pub paths: Vec<PathBuf>,
+}
+
+impl Source {
+    /// `name` is `sim`, `sim:SEED` or the path of a frame folder.
+    pub fn open(name: &OsStr, extent: Extent) -> Result<Self, BadInput> {
+        let text = name.to_string_lossy();
+        match text.split_once(':').unwrap_or((&text, "0")) {
+            ("sim", seed) => match seed.parse() {
+                Ok(seed) => Ok(Self::sim(seed, extent)),
+                Err(_) => {
+                    Err(BadInput(format!("{text}: the seed must be a whole number, as in sim:7")))
+                }
+            },
+            ("realsense", _) => {
+                Err(BadInput(format!("{text}: this release reads only frame folders and sim")))
+            }
+            _ => Self::folder(Path::new(name), extent),
+        }
+    }
+
+    pub fn sim(seed: u64, extent: Extent) -> Self {
+        let length = if extent.looped { extent.frames } else { extent.frames.or(Some(SIM_STOPS)) };
+        Self::new(length, Vec::new(), move |stop| {
+            Ok(Scene::new(seed, stop).photograph(format!("sim{seed}_{stop:04}")))
+        })
+    }
+
+    fn folder(path: &Path, extent: Extent) -> Result<Self, BadInput> {
+        let folder = Folder::open(path)?;
+        Ok(Self::new(extent.of(folder.length()), folder.paths(), move |index| folder.frame(index)))
+    }
+
+    fn new(
+        length: Option<u64>,
+        paths: Vec<PathBuf>,
+        frame: impl Fn(u64) -> Result<Frame, BadInput> + Send + 'static,
+    ) -> Self {
+        Self { frames: Box::new((0..length.unwrap_or(u64::MAX)).map(frame)), length, paths }
+    }
+
+    /// Prepares each frame on another thread while the one before is processed.
+    pub fn read_ahead(self) -> Self {
+        let (sender, receiver) = mpsc::sync_channel(0);
+        let mut frames = self.frames;
+        let mut reader =
+            Some(std::thread::spawn(move || frames.all(|frame| sender.send(frame).is_ok())));
+        let frames = std::iter::from_fn(move || {
+            receiver.recv().ok().or_else(|| match reader.take()?.join() {
+                Ok(_) => None,
+                Err(panic) => std::panic::resume_unwind(panic), // never pass for the end of the source
+            })
+        });
+        Self { frames: Box::new(frames), ..self }
+    }
+}

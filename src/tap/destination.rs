@@ -1,0 +1,100 @@
+//! Where results are written, which is never over an input.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::error::{BadInput, Blame};
+
+/// The files and folders that a run reads, under whatever name or link they are reached.
+#[derive(Clone)]
+pub struct Inputs(HashSet<(u64, u64)>);
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+}
+
+impl Inputs {
+    pub fn new<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        Self(paths.into_iter().filter_map(|path| identity(path)).collect())
+    }
+
+    /// Makes the folder that `output` goes into, unless it is an input or lies in a folder of frames.
+    pub fn make_way(&self, output: &Path) -> Result<(), BadInput> {
+        self.spare(output)?;
+        fs::create_dir_all(output.parent().unwrap_or(output)).blame(output)?;
+        self.spare(output) // `new/../input` leads somewhere only now
+    }
+
+    fn spare(&self, output: &Path) -> Result<(), BadInput> {
+        let absolute = std::path::absolute(output).blame(output)?;
+        if absolute.ancestors().take(2).filter_map(identity).any(|file| self.0.contains(&file)) {
+            return Err(BadInput::file(
+                output,
+                "writing there would overwrite or add to an input: choose another place",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// A file of JSON values, one a line, or standard output for `-`.
+pub struct Destination {
+    path: PathBuf,
+    file: Option<File>,
+    written: bool,
+}
+
+impl Destination {
+    /// An existing file keeps its contents until the first result, so a run that fails
+    /// before it has one loses nothing.
+    pub fn open(path: &Path, inputs: &Inputs) -> Result<Self, BadInput> {
+        let mut file = None;
+        if path != "-" {
+            inputs.make_way(path)?;
+            file = Some(File::options().create(true).append(true).open(path).blame(path)?);
+        }
+        Ok(Self { path: path.into(), file, written: false })
+    }
+
+    pub fn is_stdout(&self) -> bool {
+        self.file.is_none()
+    }
+
+    /// Whether both lead to one place.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.is_stdout() == other.is_stdout() && identity(&self.path) == identity(&other.path)
+    }
+
+    /// Empties the file, unless that has been done.
+    pub fn begin(&mut self) -> Result<()> {
+        let fresh = !std::mem::replace(&mut self.written, true);
+        match &self.file {
+            Some(file) if fresh && file.metadata()?.is_file() => {
+                file.set_len(0).with_context(|| self.failure())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The line goes out whole and at once, so whatever ends the run, those before it stay.
+    pub fn write(&mut self, value: &impl Serialize) -> Result<()> {
+        let mut line = serde_json::to_vec(value)?;
+        line.push(b'\n');
+        self.begin()?;
+        let written = match &mut self.file {
+            Some(file) => file.write_all(&line),
+            None => io::stdout().write_all(&line),
+        };
+        written.with_context(|| self.failure())
+    }
+
+    fn failure(&self) -> String {
+        format!("cannot write to {}", self.path.display())
+    }
+}

@@ -1,0 +1,164 @@
+//! A scratch folder to run the program in, and ways to read what it wrote.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use pippin::camera::{Frame, Rect};
+use pippin::sim::Scene;
+use serde_json::{Value, json};
+
+static FRAME: LazyLock<Frame> = LazyLock::new(|| Scene::new(1, 0).photograph(String::new()));
+
+pub struct Bench(tempfile::TempDir);
+
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Bench {
+    pub fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// With a frame folder `frames`, which holds one simulated tree under each of `names`.
+    pub fn with_frames(names: &[&str]) -> Self {
+        let bench = Self::empty();
+        for name in names {
+            FRAME.colour.save(bench.path(&format!("frames/color/{name}.png"))).unwrap();
+            let depth = &FRAME.depth.as_ref().unwrap().image;
+            depth.save(bench.path(&format!("frames/depth/{name}.png"))).unwrap();
+        }
+        bench.set_intrinsic(json!({}));
+        bench
+    }
+
+    /// Writes the simulated camera's `intrinsic.json`, with `changes`.
+    pub fn set_intrinsic(&self, changes: Value) {
+        let mut file: Value =
+            serde_json::from_str(include_str!("../fixtures/intrinsic.json")).unwrap();
+        file.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        self.write("frames/intrinsic.json", file.to_string());
+    }
+
+    /// Its parent folders are made.
+    pub fn path(&self, name: &str) -> PathBuf {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        path
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    /// Copies the shipped models into `models`.
+    pub fn copy_models(&self) {
+        for file in ["manifest.json", "detector.onnx", "segmenter.onnx"] {
+            fs::copy(format!("engines/{file}"), self.path(&format!("models/{file}"))).unwrap();
+        }
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_pippin"));
+        command.args(arguments.split_whitespace()).current_dir(&self.0).env_remove("RUST_LOG");
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Run {
+        Run::of(&mut self.command(arguments))
+    }
+
+    /// The JSON lines of a successful `pippin run`.
+    #[track_caller]
+    pub fn frames(&self, arguments: &str) -> Vec<Value> {
+        json_lines(self.run(&format!("run {arguments} --jsonl -")).succeeded().stdout)
+    }
+
+    /// Checks for status 2 and an error that holds each of `words`.
+    #[track_caller]
+    pub fn refuses(&self, arguments: &str, words: &[&str]) {
+        let Run { code, stderr, .. } = self.run(arguments);
+        assert_eq!(code, Some(2), "{arguments}: {stderr}");
+        assert!(words.iter().all(|word| stderr.contains(word)), "{words:?} not in {stderr}");
+    }
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        assert_eq!(self.code, Some(0), "{}", self.stderr);
+        self
+    }
+}
+
+pub fn json_lines(bytes: impl AsRef<[u8]>) -> Vec<Value> {
+    let text = std::str::from_utf8(bytes.as_ref()).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub fn fruits(frame: &Value) -> &[Value] {
+    frame["fruits"].as_array().unwrap()
+}
+
+pub fn to_pick(frames: &[Value]) -> Vec<&Value> {
+    frames.iter().flat_map(fruits).filter(|fruit| fruit["decision"] == "pick").collect()
+}
+
+pub fn rect(xywh: &Value) -> Rect {
+    Rect::from_xywh(serde_json::from_value(xywh.clone()).unwrap())
+}
+
+/// The fruit whose box best matches `bounds`, if their IoU reaches `min_iou`.
+pub fn fruit_at<'a>(frame: &'a Value, bounds: &Rect, min_iou: f32) -> Option<&'a Value> {
+    let iou = |fruit: &Value| rect(&fruit["box"]).iou(bounds);
+    fruits(frame)
+        .iter()
+        .max_by(|a, b| iou(a).total_cmp(&iou(b)))
+        .filter(|fruit| iou(fruit) >= min_iou)
+}
+
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let values: Vec<f64> = values.into_iter().collect();
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+pub fn share<T>(items: &[T], holds: impl Fn(&T) -> bool) -> f64 {
+    mean(items.iter().map(|item| f64::from(holds(item))))
+}
+
+/// Checks that both back ends find the same fruit, and returns how far apart their sizes are.
+#[track_caller]
+pub fn back_ends_gap_mm(bench: &Bench, source: &str) -> f64 {
+    let [fast, builtin] =
+        ["onnxruntime", "builtin"].map(|name| bench.frames(&format!("{source} --backend {name}")));
+    assert!(!to_pick(&fast).is_empty());
+    let mut gap_mm = 0.0_f64;
+    for (fast, builtin) in fast.iter().zip(&builtin) {
+        assert_eq!(fruits(fast).len(), fruits(builtin).len());
+        for fruit in fruits(fast) {
+            let twin = fruit_at(builtin, &rect(&fruit["box"]), 0.97).unwrap();
+            assert_eq!(fruit["reason"], twin["reason"]);
+            let [a, b] = [fruit, twin].map(|fruit| fruit["diameter_mm"].as_f64().unwrap_or(0.0));
+            gap_mm = gap_mm.max((a - b).abs());
+        }
+    }
+    gap_mm
+}
