@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 
 use crate::error::{BadInput, Blame};
 
@@ -37,4 +38,9 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, BadInput> {
     let value = serde_path_to_error::deserialize(&mut json).blame(path)?;
     json.end().blame(path)?;
     Ok(value)
+}
+
+/// In hexadecimal.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
 }

@@ -2,6 +2,8 @@
 //! controller which to pick. [`daemon::Pipeline::process`] is the way of one frame.
 
 pub mod arm;
+pub mod backend;
+pub mod cache;
 pub mod camera;
 pub mod cli;
 pub mod config;
@@ -9,6 +11,7 @@ pub mod daemon;
 pub mod error;
 mod files;
 pub mod fruit;
+pub mod gpu;
 pub mod harvest;
 pub mod infer;
 pub mod perceive;

@@ -5,6 +5,7 @@ import hashlib
 import json
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from torch import nn
@@ -15,6 +16,34 @@ import segmenter
 from layers import DEVIATION, MEAN
 
 
+def halve(model: onnx.ModelProto) -> None:
+    """Puts the whole network in 16-bit floats, between casts from and to 32-bit ones.
+
+    A strongly typed TensorRT engine takes its precision from the file.
+    """
+    graph, full, half = model.graph, onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16
+    scales = {name for node in graph.node if node.op_type == "Resize" for name in node.input[1:]}
+    for tensor in graph.initializer:
+        if tensor.data_type == full and tensor.name not in scales:  # ONNX fixes the scales' type
+            values = onnx.numpy_helper.to_array(tensor).astype(np.float16)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
+    inner = {end.name: f"{end.name}_half" for end in [*graph.input, *graph.output]}
+    for node in graph.node:
+        node.input[:] = [inner.get(name, name) for name in node.input]
+        node.output[:] = [inner.get(name, name) for name in node.output]
+    for end in graph.input:
+        graph.node.insert(0, onnx.helper.make_node("Cast", [end.name], [inner[end.name]], to=half))
+    for end in graph.output:
+        graph.node.append(onnx.helper.make_node("Cast", [inner[end.name]], [end.name], to=full))
+    del graph.value_info[:]
+
+
+def save(model: onnx.ModelProto, file: Path) -> dict[str, str]:
+    onnx.checker.check_model(model, full_check=True)
+    onnx.save(model, file)
+    return {"file": file.name, "sha256": hashlib.sha256(file.read_bytes()).hexdigest()}
+
+
 def export(
     network: nn.Module,
     checkpoint: Path,
@@ -23,7 +52,7 @@ def export(
     free: dict[int, Dim],
     outputs: list[str],
 ) -> dict[str, object]:
-    """Writes `file`, and returns the part of its manifest entry that every model has."""
+    """Writes `file` and its 16-bit twin, and returns what every manifest entry has."""
     network.load_state_dict(torch.load(checkpoint)["weights"])
     program = torch.onnx.export(
         network.eval(),
@@ -39,10 +68,11 @@ def export(
     graph = model.graph
     for part in [graph, *graph.node, *graph.input, *graph.output, *graph.value_info]:
         del part.metadata_props[:]  # stack traces, with the paths of the machine that exported
-    onnx.save(model, file)
+    entry = save(model, file)
+    halve(model)
     return {
-        "file": file.name,
-        "sha256": hashlib.sha256(file.read_bytes()).hexdigest(),
+        **entry,
+        "half": save(model, file.with_suffix(".fp16.onnx")),
         "normalisation": {"mean": MEAN, "deviation": DEVIATION},
     }
 

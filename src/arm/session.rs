@@ -81,10 +81,12 @@ impl Session {
             waiting: count(offer.waiting),
         };
         match self.tick {
+            _ if offer.state == State::Fault => ToController::Outlook(outlook),
             Some(tick) if self.takes_rehearsal() => {
                 let targets = offer.targets.iter().map(|target| for_wire(target, tick));
                 ToController::Rehearsal(outlook, targets.collect())
             }
+
             // Not even "nothing left here" may reach a real robot, which would drive on.
             _ => ToController::Outlook(Outlook {
                 state: State::Blind,

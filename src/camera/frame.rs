@@ -1,8 +1,9 @@
 //! One decoded colour picture, with the depth that was taken with it.
 
-use image::{ImageBuffer, Luma, RgbImage};
+use image::{ImageBuffer, Luma};
+use nalgebra::Matrix3;
 
-use super::Intrinsics;
+use super::{Colour, Intrinsics, Vec3};
 
 /// Distance along the optical axis in the camera's own units; 0 is no reading.
 pub type DepthImage = ImageBuffer<Luma<u16>, Vec<u16>>;
@@ -11,7 +12,7 @@ pub type DepthImage = ImageBuffer<Luma<u16>, Vec<u16>>;
 pub struct Frame {
     pub name: String,
     pub timing: Timing,
-    pub colour: RgbImage,
+    pub colour: Colour,
     pub depth: Option<Depth>,
 }
 
@@ -24,10 +25,20 @@ pub enum Timing {
     At { ms: u64 },
 }
 
-/// Depth aligned to the colour picture, pixel for pixel.
 #[derive(Clone)]
 pub struct Depth {
     pub image: DepthImage,
     pub metres_per_unit: f32,
+    /// The colour camera's, in whose frame fruit is measured.
     pub intrinsics: Intrinsics,
+    /// Absent if `image` is aligned to the colour picture, pixel for pixel.
+    pub sensor: Option<DepthSensor>,
+}
+
+/// The sensor that took a depth image, and the move from its frame to the colour camera's.
+#[derive(Clone, Copy)]
+pub struct DepthSensor {
+    pub intrinsics: Intrinsics,
+    pub rotation: Matrix3<f32>,
+    pub translation_m: Vec3,
 }

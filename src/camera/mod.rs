@@ -3,11 +3,13 @@
 //! Image coordinates are continuous, as in COCO: the top left pixel covers 0 to 1.
 //! The camera's frame has x right, y down and z forward, in metres.
 
+mod colour;
 mod frame;
 mod intrinsics;
 mod rect;
 
-pub use frame::{Depth, DepthImage, Frame, Timing};
+pub use colour::{Colour, Encoding, RgbView};
+pub use frame::{Depth, DepthImage, DepthSensor, Frame, Timing};
 pub use intrinsics::Intrinsics;
 pub use rect::Rect;
 

@@ -11,9 +11,10 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::TERMINAL;
 use super::options::Options;
+use crate::backend::Workers;
 use crate::daemon::{Daemon, Line, Pipeline, Robot};
 use crate::error::BadInput;
-use crate::infer::{Backend, Models, Runtime};
+use crate::infer::Backend;
 use crate::perceive::CocoBoxes;
 use crate::report::Summary;
 use crate::source::Source;
@@ -31,18 +32,15 @@ pub struct Job {
 impl Job {
     pub fn new(options: &Options, source: &Source) -> Result<Self> {
         let config = options.settings()?;
-        let models =
-            config.detect.models.as_deref().map_or_else(Models::shipped, Models::from_folder)?;
+        let models = config.detect.load_models()?;
         let given = options.detections.as_deref().map(CocoBoxes::read).transpose()?;
-        let runtime = Runtime::start(config.detect.backend)?;
-        let pipeline = Pipeline::new(&config, &runtime, &models, given)?;
 
         let device = options.arm.as_ref().filter(|&arm| arm != "sim");
         let line = match device {
             Some(path) => Some(Line::to_device(path, config.arm.baud)?),
             None => options.arm.as_ref().map(|_| Line::to_emulator()).transpose()?,
         };
-        let named = options.config.iter().chain(&options.detections).chain(device);
+        let named = options.files.config.iter().chain(&options.detections).chain(device);
         let inputs = Inputs::new(named.chain(&source.paths).chain(&models.files));
         let overlays = options
             .overlay
@@ -52,11 +50,23 @@ impl Job {
         let jsonl =
             options.jsonl.as_deref().map(|path| Destination::open(path, &inputs)).transpose()?;
 
-        let stop = stop_on_signal()?;
-        let robot = line.map(|line| Robot::new(line, stop.clone()));
+        let stop = Arc::new(AtomicBool::new(false));
+        let mut robot = line.map(|line| Robot::new(line, stop.clone()));
+        // This comes last, since a first start on a GPU takes minutes.
+        let workers = Workers::start(config.detect.backend, &models).inspect_err(|why| {
+            if let Some(robot) = robot.as_mut().filter(|_| !why.is::<BadInput>()) {
+                robot.report_fault().unwrap_or_else(|lost| log::warn!("{lost:#}"));
+            }
+        })?;
+        stop_on_signal(&stop)?;
         Ok(Self {
-            daemon: Daemon { pipeline, robot, realtime: options.realtime, stop },
-            backend: runtime.backend(),
+            backend: workers.backend,
+            daemon: Daemon {
+                pipeline: Pipeline::new(&config, workers, given),
+                robot,
+                realtime: options.realtime,
+                stop,
+            },
             json_on_stdout: jsonl.as_ref().is_some_and(Destination::is_stdout),
             inputs,
             jsonl,
@@ -102,13 +112,12 @@ impl Job {
 }
 
 /// The first signal ends the run in good order, and a second ends it at once.
-fn stop_on_signal() -> io::Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
+fn stop_on_signal(stop: &Arc<AtomicBool>) -> io::Result<()> {
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_default(signal, stop.clone())?;
         signal_hook::flag::register(signal, stop.clone())?;
     }
-    Ok(stop)
+    Ok(())
 }
 
 /// It shows only on a terminal.

@@ -2,6 +2,7 @@
 
 mod arm_sim;
 mod demo;
+mod engines;
 mod job;
 mod options;
 mod profile;
@@ -31,6 +32,9 @@ enum Command {
     Profile(profile::Args),
     /// Be an emulated arm controller on a serial port
     ArmSim(arm_sim::Args),
+    /// Build, list or check the TensorRT engines and CUDA kernels
+    #[command(subcommand)]
+    Engines(engines::Command),
 }
 
 /// 0 on success, 2 for a wrong call, configuration or input, and 1 for anything else.
@@ -41,6 +45,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Profile(args) => profile::run(args),
         Command::ArmSim(args) => arm_sim::run(args),
+        Command::Engines(command) => engines::run(command),
     });
     let Err(error) = result else { return ExitCode::SUCCESS };
     if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
@@ -59,5 +64,9 @@ fn start_log() -> anyhow::Result<()> {
                 writeln!(out, "{}: {}", record.level().as_str().to_lowercase(), record.args())
             })
             .build();
-    Ok(indicatif_log_bridge::LogWrapper::new(TERMINAL.clone(), logger).try_init()?)
+    // The wrapper's own guess at the level overlooks filters that name a module.
+    let level = logger.filter();
+    indicatif_log_bridge::LogWrapper::new(TERMINAL.clone(), logger).try_init()?;
+    log::set_max_level(level);
+    Ok(())
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::config::Config;
 use crate::error::BadInput;
-use crate::infer::Backend;
+use crate::infer::{Backend, Models};
 use crate::size::{Retain, Sizer};
 use crate::source::Extent;
 
@@ -16,9 +16,8 @@ pub struct Options {
     /// Write each frame into this folder, with outlines, sizes and decisions
     #[arg(long, value_name = "DIR")]
     pub overlay: Option<PathBuf>,
-    /// A TOML file of settings; options given here win over it
-    #[arg(long, value_name = "FILE")]
-    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub files: ModelOptions,
     /// Offer targets to the controller on this serial port, or to an emulated one
     #[arg(long, value_name = "PORT|sim")]
     pub arm: Option<PathBuf>,
@@ -33,9 +32,7 @@ pub struct Options {
     /// What runs the networks [default: auto]
     #[arg(long)]
     backend: Option<Backend>,
-    /// A folder of ONNX models and their manifest.json, in place of the shipped ones
-    #[arg(long, value_name = "DIR")]
-    models: Option<PathBuf>,
+
     /// Report no fruit whose score is below this, from 0 to 1 [default: 0.3]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     min_score: Option<f32>,
@@ -53,12 +50,34 @@ pub struct Options {
     pub detections: Option<PathBuf>,
 }
 
+/// The options that choose the models, which `engines` takes too.
+#[derive(clap::Args)]
+pub struct ModelOptions {
+    /// A TOML file of settings; options given here win over it
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// A folder of ONNX models and their manifest.json, in place of the shipped ones
+    #[arg(long, value_name = "DIR")]
+    models: Option<PathBuf>,
+}
+
+impl ModelOptions {
+    pub fn load(&self) -> Result<Models, BadInput> {
+        self.settings()?.detect.load_models()
+    }
+
+    fn settings(&self) -> Result<Config, BadInput> {
+        let mut config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        config.detect.models = self.models.clone().or(config.detect.models);
+        Ok(config)
+    }
+}
+
 impl Options {
     /// The defaults, then the file, then the command line.
     pub fn settings(&self) -> Result<Config, BadInput> {
-        let mut config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        let mut config = self.files.settings()?;
         config.detect.backend = self.backend.unwrap_or(config.detect.backend);
-        config.detect.models = self.models.clone().or(config.detect.models);
         config.detect.min_score = self.min_score.unwrap_or(config.detect.min_score);
         config.pick.min_diameter_mm = self.min_diameter.unwrap_or(config.pick.min_diameter_mm);
         config.size.sizer = self.sizer.unwrap_or(config.size.sizer);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::error::{BadInput, Blame};
 use crate::files;
 use crate::harvest::Policy;
-use crate::infer::Backend;
+use crate::infer::{Backend, Models};
 use crate::size::{PLAUSIBLE_MM, Sizing};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -27,6 +27,12 @@ pub struct Detect {
     pub backend: Backend,
     pub models: Option<PathBuf>,
     pub min_score: f32,
+}
+
+impl Detect {
+    pub fn load_models(&self) -> Result<Models, BadInput> {
+        self.models.as_deref().map_or_else(Models::shipped, Models::from_folder)
+    }
 }
 
 impl Default for Detect {

@@ -51,8 +51,11 @@ impl Daemon {
             if self.stopped() {
                 break;
             }
-            let processed =
-                self.pipeline.process(frame, self.robot.as_ref().map_or(at_ms, Robot::now_ms))?;
+            let at_ms = self.robot.as_ref().map_or(at_ms, Robot::now_ms);
+            let processed = self
+                .pipeline
+                .process(frame, at_ms)
+                .inspect_err(|_| self.pipeline.harvest.fail())?;
             self.with_robot(|robot, harvest| robot.talk_until(harvest, 0))?;
             taps.iter_mut().try_for_each(|tap| tap.observe(&processed))?;
             if still {

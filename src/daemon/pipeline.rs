@@ -6,16 +6,16 @@ use anyhow::Result;
 
 use crate::camera::{Frame, Timing};
 use crate::config::Config;
-use crate::error::BadInput;
+
+use crate::backend::Workers;
 use crate::harvest::{Harvest, View};
-use crate::infer::{Models, Runtime};
-use crate::perceive::{CocoBoxes, Detector, Finder, Segmenter};
+use crate::perceive::{CocoBoxes, Finder};
 use crate::size::Sizing;
 use crate::tap::Processed;
 
 pub struct Pipeline {
     finder: Finder,
-    segmenter: Segmenter,
+    workers: Workers,
     min_score: f32,
     sizing: Sizing,
     pub(super) harvest: Harvest,
@@ -24,38 +24,32 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// `given` boxes replace the detector's.
-    pub fn new(
-        config: &Config,
-        runtime: &Runtime,
-        models: &Models,
-        given: Option<CocoBoxes>,
-    ) -> Result<Self, BadInput> {
-        Ok(Self {
-            finder: match given {
-                Some(boxes) => Finder::Given(boxes),
-                None => Finder::Network(Box::new(Detector::new(runtime, &models.detector)?)),
-            },
-            segmenter: Segmenter::new(runtime, &models.segmenter)?,
+    pub fn new(config: &Config, workers: Workers, given: Option<CocoBoxes>) -> Self {
+        Self {
+            finder: given.map_or(Finder::Detector, Finder::Given),
+            workers,
             min_score: config.detect.min_score,
             sizing: config.size,
             harvest: Harvest::new(config.pick),
             processed: 0,
-        })
+        }
     }
 
     /// `at_ms` is when the frame was seen, on the clock that offers are made by.
     pub fn process(&mut self, frame: Frame, at_ms: u64) -> Result<Processed> {
+        let Workers { eyes, solver, .. } = &mut self.workers;
         let mut watch = Stopwatch::start();
 
-        let detections = self.finder.find(&frame, self.min_score)?;
+        eyes.take(&frame)?;
+        let detections = self.finder.find(&mut **eyes, &frame, self.min_score)?;
         watch.lap("detect");
 
-        let crops = self.segmenter.segment(&frame, &detections)?;
+        let crops = eyes.segment(&frame, &detections)?;
         let crops = self.finder.confirm(crops, self.min_score);
         watch.lap("segment");
 
         let camera = frame.depth.as_ref().map(|depth| &depth.intrinsics);
-        let sightings = crops.iter().map(|crop| self.sizing.sight(crop, camera)).collect();
+        let sightings = self.sizing.sight(&crops, camera, &mut **solver)?;
         watch.lap("size");
 
         let fruits = self.harvest.see(view(&frame, at_ms), sightings);
@@ -68,8 +62,10 @@ impl Pipeline {
 
     /// Runs the networks and keeps nothing, so that their first-run costs are paid.
     pub fn warm_up(&mut self, frame: &Frame) -> Result<()> {
-        let detections = self.finder.find(frame, self.min_score)?;
-        self.segmenter.segment(frame, &detections).map(drop)
+        let eyes = &mut *self.workers.eyes;
+        eyes.take(frame)?;
+        let detections = self.finder.find(eyes, frame, self.min_score)?;
+        eyes.segment(frame, &detections).map(drop)
     }
 }
 
@@ -81,7 +77,7 @@ fn view(frame: &Frame, at_ms: u64) -> View {
             .depth
             .as_ref()
             .is_some_and(|depth| depth.image.iter().any(|&units| units > 0)),
-        width_px: frame.colour.width(),
+        width_px: frame.colour.dimensions().0,
     }
 }
 

@@ -8,7 +8,7 @@ use pippin_wire::{MAX_ARMS, Outcome, Status, TargetId, VERSION};
 
 use super::line::Line;
 use crate::arm::{Heard, Session};
-use crate::harvest::Harvest;
+use crate::harvest::{Harvest, Policy};
 
 /// The offer is repeated this often.
 const PERIOD_MS: u64 = 100;
@@ -100,6 +100,13 @@ impl Robot {
     pub fn leave(&mut self, harvest: &mut Harvest) -> Result<()> {
         harvest.forget_view();
         self.exchange(harvest, self.now_ms())
+    }
+
+    /// Tells the controller that Pippin cannot start.
+    pub fn report_fault(&mut self) -> Result<()> {
+        let mut harvest = Harvest::new(Policy::default());
+        harvest.fail();
+        self.greet(&mut harvest).and_then(|()| self.leave(&mut harvest))
     }
 
     fn exchange(&mut self, harvest: &mut Harvest, until_ms: u64) -> Result<()> {

@@ -34,11 +34,12 @@ pub struct Harvest {
     last_id: u32,
     view: Option<View>,
     controller: Option<Status>,
+    failed: bool,
 }
 
 impl Harvest {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, tracks: Vec::new(), last_id: 0, view: None, controller: None }
+        Self { policy, tracks: Vec::new(), last_id: 0, view: None, controller: None, failed: false }
     }
 
     /// Returns one fruit for each sighting, in the same order.
@@ -96,6 +97,11 @@ impl Harvest {
         self.view = None;
     }
 
+    /// Perception has failed, and nothing that it said can be trusted.
+    pub fn fail(&mut self) {
+        self.failed = true;
+    }
+
     /// Whether an arm is at work, or there is fruit that one could be given.
     pub fn has_work(&self, now_ms: u64) -> bool {
         self.being_picked().next().is_some()
@@ -107,6 +113,9 @@ impl Harvest {
         let waiting = self.unclaimed(Decision::Wait, now_ms).count();
         let nothing =
             |state, reason| Offer { state, reason, pickable, waiting, targets: Vec::new() };
+        if self.failed {
+            return nothing(State::Fault, wire::Reason::Perception);
+        }
         let Some(view) = self.view else { return nothing(State::Starting, wire::Reason::NoFrames) };
         if self.time_left_ms(view.at_ms, now_ms) == 0 {
             return nothing(State::Blind, wire::Reason::NoFrames);

@@ -3,10 +3,12 @@
 mod builtin;
 mod models;
 mod onnxruntime;
+mod tensorrt;
 
 use anyhow::Result;
 
-pub use models::{DetectorSpec, Model, Models, Normalisation, SegmenterSpec};
+pub use models::{DetectorSpec, Levels, Model, Models, Normalisation, SegmenterSpec};
+pub use tensorrt::{Engine, Precision, Recipe, TensorRt};
 
 use crate::error::BadInput;
 
@@ -19,7 +21,7 @@ pub enum Backend {
     /// The fastest that is present
     #[default]
     Auto,
-    /// NVIDIA TensorRT, which this release does not have
+    /// TensorRT and CUDA kernels, on an NVIDIA GPU
     Tensorrt,
     /// ONNX Runtime on the CPU; scripts/setup installs it
     Onnxruntime,
@@ -39,32 +41,24 @@ pub trait Network {
     fn run(&mut self, shape: [usize; 4], input: &[f32]) -> Result<Vec<Tensor>>;
 }
 
-/// A back end that is known to be present.
+/// A CPU back end that is known to be present.
 pub enum Runtime {
     Onnxruntime(onnxruntime::Library),
     Builtin,
 }
 
 impl Runtime {
-    pub fn start(wanted: Backend) -> Result<Self, BadInput> {
-        let runtime = match wanted {
-            Backend::Auto => {
-                onnxruntime::Library::open().map(Self::Onnxruntime).unwrap_or_else(|why| {
-                    // Someone who names a library expects it to be used.
-                    let named = std::env::var_os(onnxruntime::PATH_VARIABLE).is_some();
-                    log::log!(if named { log::Level::Warn } else { log::Level::Info }, "{why}");
-                    Self::Builtin
-                })
-            }
-            Backend::Onnxruntime => Self::Onnxruntime(onnxruntime::Library::open()?),
-            Backend::Builtin => Self::Builtin,
-            Backend::Tensorrt => {
-                let why = "this release has no TensorRT back end: use auto, onnxruntime or builtin";
-                return Err(BadInput(why.into()));
-            }
-        };
-        log::info!("back end: {}", runtime.backend());
-        Ok(runtime)
+    pub fn onnxruntime() -> Result<Self, BadInput> {
+        onnxruntime::Library::open().map(Self::Onnxruntime)
+    }
+
+    pub fn fastest() -> Self {
+        Self::onnxruntime().unwrap_or_else(|why| {
+            // Someone who names a library expects it to be used.
+            let named = std::env::var_os(onnxruntime::PATH_VARIABLE).is_some();
+            log::log!(if named { log::Level::Warn } else { log::Level::Info }, "{why}");
+            Self::Builtin
+        })
     }
 
     pub fn backend(&self) -> Backend {

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use crate::error::{BadInput, Blame};
 use crate::files;
@@ -21,6 +20,8 @@ pub struct Models {
 pub struct Model<Spec> {
     pub path: PathBuf,
     pub onnx: Vec<u8>,
+    /// The same network in 16-bit floats, for TensorRT.
+    pub half: Option<Vec<u8>>,
     pub normalisation: Normalisation,
     pub spec: Spec,
 }
@@ -47,14 +48,28 @@ pub struct Normalisation {
     deviation: [f32; 3],
 }
 
+/// An 8-bit level becomes `level · gain − offset`.
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct Levels {
+    pub gain: [f32; 3],
+    pub offset: [f32; 3],
+}
+
 impl Normalisation {
+    pub fn levels(&self) -> Levels {
+        Levels {
+            gain: self.deviation.map(|deviation| 1.0 / (255.0 * deviation)),
+            offset: [0, 1, 2].map(|channel| self.mean[channel] / self.deviation[channel]),
+        }
+    }
+
     /// Writes `pixels` as three planes at the start of `planes`.
     pub fn apply(&self, pixels: &[[u8; 3]], planes: &mut [f32]) {
+        let Levels { gain, offset } = self.levels();
         for (channel, plane) in planes.chunks_exact_mut(pixels.len()).take(3).enumerate() {
-            let gain = 1.0 / (255.0 * self.deviation[channel]);
-            let offset = self.mean[channel] / self.deviation[channel];
             for (value, pixel) in plane.iter_mut().zip(pixels) {
-                *value = f32::from(pixel[channel]) * gain - offset;
+                *value = f32::from(pixel[channel]) * gain[channel] - offset[channel];
             }
         }
     }
@@ -69,35 +84,56 @@ struct Manifest {
 
 #[derive(Deserialize)]
 struct Entry<Spec> {
-    file: PathBuf,
-    sha256: String,
+    #[serde(flatten)]
+    full: Onnx,
+    half: Option<Onnx>,
     normalisation: Normalisation,
     #[serde(flatten)]
     spec: Spec,
 }
 
+#[derive(Deserialize)]
+struct Onnx {
+    file: PathBuf,
+    sha256: String,
+}
+
+macro_rules! embed {
+    ($($name:literal),*) => { &[$(($name, include_bytes!(concat!("../../engines/", $name)))),*] };
+}
+
+const SHIPPED: &[(&str, &[u8])] =
+    embed!["detector.onnx", "detector.fp16.onnx", "segmenter.onnx", "segmenter.fp16.onnx"];
+
+/// Reads one of the files that a manifest names.
+type Reader<'a> = &'a mut dyn FnMut(&Path) -> Result<Vec<u8>, BadInput>;
+
 impl Models {
     /// The pair that is embedded in the program.
     pub fn shipped() -> Result<Self, BadInput> {
         let manifest = serde_json::from_str(include_str!("../../engines/manifest.json"));
-        let Manifest { detector, segmenter, .. } = manifest.blame(Path::new(MANIFEST))?;
-        Ok(Self {
-            detector: detector.with(include_bytes!("../../engines/detector.onnx").into())?,
-            segmenter: segmenter.with(include_bytes!("../../engines/segmenter.onnx").into())?,
-            files: Vec::new(),
+        Self::read(manifest.blame(Path::new(MANIFEST))?, Path::new(""), &mut |path| {
+            let file = SHIPPED.iter().find(|&&(name, _)| path == name);
+            file.map(|&(_, onnx)| onnx.into()).ok_or("it is not embedded").blame(path)
         })
     }
 
     pub fn from_folder(folder: &Path) -> Result<Self, BadInput> {
-        let path = folder.join(MANIFEST);
-        let manifest: Manifest = files::read_json(&path)?;
-        manifest.check().blame(&path)?;
-        let (detector, segmenter) =
-            (manifest.detector.read(folder)?, manifest.segmenter.read(folder)?);
+        let mut files = vec![folder.join(MANIFEST)];
+        let manifest: Manifest = files::read_json(&files[0])?;
+        manifest.check().blame(&files[0])?;
+        let models = Self::read(manifest, folder, &mut |path| {
+            files.push(path.into());
+            files::read(path)
+        })?;
+        Ok(Self { files, ..models })
+    }
+
+    fn read(manifest: Manifest, folder: &Path, reader: Reader) -> Result<Self, BadInput> {
         Ok(Self {
-            files: vec![path, detector.path.clone(), segmenter.path.clone()],
-            detector,
-            segmenter,
+            detector: manifest.detector.read(folder, reader)?,
+            segmenter: manifest.segmenter.read(folder, reader)?,
+            files: Vec::new(),
         })
     }
 }
@@ -133,18 +169,26 @@ impl Manifest {
 }
 
 impl<Spec> Entry<Spec> {
-    fn read(self, folder: &Path) -> Result<Model<Spec>, BadInput> {
-        let file = folder.join(&self.file);
-        let onnx = files::read(&file)?;
-        Self { file, ..self }.with(onnx)
+    fn read(self, folder: &Path, reader: Reader) -> Result<Model<Spec>, BadInput> {
+        Ok(Model {
+            path: folder.join(&self.full.file),
+            onnx: self.full.read(folder, reader)?,
+            half: self.half.map(|half| half.read(folder, reader)).transpose()?,
+            normalisation: self.normalisation,
+            spec: self.spec,
+        })
     }
+}
 
-    fn with(self, onnx: Vec<u8>) -> Result<Model<Spec>, BadInput> {
-        if !hex::encode(Sha256::digest(&onnx)).eq_ignore_ascii_case(&self.sha256) {
+impl Onnx {
+    fn read(&self, folder: &Path, reader: Reader) -> Result<Vec<u8>, BadInput> {
+        let path = folder.join(&self.file);
+        let onnx = reader(&path)?;
+        if !files::sha256(&onnx).eq_ignore_ascii_case(&self.sha256) {
             let cause =
                 format!("its SHA-256 is not the one in {MANIFEST}: it is damaged or was replaced");
-            return Err(BadInput::file(&self.file, cause));
+            return Err(BadInput::file(&path, cause));
         }
-        Ok(Model { path: self.file, onnx, normalisation: self.normalisation, spec: self.spec })
+        Ok(onnx)
     }
 }

@@ -1,15 +1,22 @@
 //! Finds fruit in a frame, and cuts each one out with its masks and ripeness.
 
+mod align;
 mod coco;
+mod cpu;
 mod detect;
+mod gpu;
 mod patch;
 mod segment;
+mod shrink;
 
 use anyhow::Result;
 
 pub use coco::CocoBoxes;
-pub use detect::Detector;
-pub use segment::Segmenter;
+pub use cpu::CpuEyes;
+pub use detect::HeatMap;
+pub use gpu::{BATCHES, GpuEyes, Pixels};
+pub use segment::Cutter;
+pub use shrink::Shrinker;
 
 use crate::camera::{Frame, Rect};
 use crate::fruit::{Crop, Detection};
@@ -17,17 +24,35 @@ use crate::fruit::{Crop, Detection};
 /// Two crops whose whole fruit overlap more than this show one fruit, split by a branch or a leaf.
 const SAME_FRUIT_IOU: f32 = 0.6;
 
+/// The pixel work and the two networks, on the CPU or on the GPU.
+pub trait Eyes {
+    /// Called once for each frame, before the other two.
+    fn take(&mut self, _frame: &Frame) -> Result<()> {
+        Ok(())
+    }
+
+    /// The boxes that may reach `min_score`.
+    fn detect(&mut self, frame: &Frame, min_score: f32) -> Result<Vec<Detection>>;
+
+    /// One crop for each box.
+    fn segment(&mut self, frame: &Frame, detections: &[Detection]) -> Result<Vec<Crop>>;
+}
+
 /// Where boxes come from.
 pub enum Finder {
-    Network(Box<Detector>),
+    Detector,
     Given(CocoBoxes),
 }
 
 impl Finder {
-    /// The boxes that may reach `min_score`.
-    pub fn find(&mut self, frame: &Frame, min_score: f32) -> Result<Vec<Detection>> {
+    pub fn find(
+        &self,
+        eyes: &mut dyn Eyes,
+        frame: &Frame,
+        min_score: f32,
+    ) -> Result<Vec<Detection>> {
         match self {
-            Self::Network(detector) => detector.detect(&frame.colour, min_score),
+            Self::Detector => eyes.detect(frame, min_score),
             Self::Given(boxes) => Ok(boxes.of(frame, min_score)?),
         }
     }

@@ -1,8 +1,6 @@
 //! Resamples a window of the full-resolution frame onto the window's grid.
 
-use image::RgbImage;
-
-use crate::camera::{Depth, Rect};
+use crate::camera::{Depth, Pixel, Rect, RgbView};
 use crate::fruit::Window;
 
 /// Weights are in 256ths, so that every machine gives the same bytes.
@@ -13,6 +11,11 @@ const MAX_SAMPLES: usize = 4;
 
 /// Two neighbouring pixels along one axis, and their weights: none for a pixel outside the picture.
 type Taps = [(usize, u32); 2];
+
+/// Across one cell.
+pub fn samples(window: &Window) -> usize {
+    ((window.cell_px / 2.0).ceil() as usize).clamp(1, MAX_SAMPLES)
+}
 
 fn taps(window: &Window, axis: usize, samples: usize, extent: u32) -> Vec<Taps> {
     let step = window.cell_px / samples as f32;
@@ -30,8 +33,8 @@ fn taps(window: &Window, axis: usize, samples: usize, extent: u32) -> Vec<Taps> 
 
 /// Bilinear, averaged over several samples where a cell spans several pixels.
 /// Beyond the picture it is black, as in training.
-pub fn colour(image: &RgbImage, window: &Window) -> Vec<[u8; 3]> {
-    let samples = ((window.cell_px / 2.0).ceil() as usize).clamp(1, MAX_SAMPLES);
+pub fn colour(image: &RgbView, window: &Window) -> Vec<[u8; 3]> {
+    let samples = samples(window);
     let across = taps(window, 0, samples, image.width());
     let down = taps(window, 1, samples, image.height());
     let (pixels, width) = (image.as_chunks::<3>().0, image.width() as usize);
@@ -59,7 +62,7 @@ pub fn colour(image: &RgbImage, window: &Window) -> Vec<[u8; 3]> {
     patch
 }
 
-/// In metres, from the pixel under each cell's centre: blending would invent surfaces at edges.
+/// Aligned depth in metres, from the pixel under each cell's centre: blending would invent surfaces at edges.
 pub fn depth(depth: Option<&Depth>, window: &Window) -> Vec<f32> {
     let mut patch = vec![0.0; window.side * window.side];
     if let Some(Depth { image, metres_per_unit, .. }) = depth {
@@ -73,22 +76,34 @@ pub fn depth(depth: Option<&Depth>, window: &Window) -> Vec<f32> {
     patch
 }
 
+/// How much of each cell is covered by a box that reaches `reach` cells from the middle.
+pub fn prompt(reach: Pixel, side: usize, plane: &mut [f32]) {
+    let cover = |cell: usize, reach: f32| {
+        (reach - (cell as f32 + 0.5 - side as f32 / 2.0).abs() + 0.5).clamp(0.0, 1.0)
+    };
+    let across: Vec<f32> = (0..side).map(|column| cover(column, reach.x)).collect();
+    for (row, values) in plane.chunks_exact_mut(side).enumerate() {
+        let down = cover(row, reach.y);
+        values.iter_mut().zip(&across).for_each(|(value, across)| *value = down * across);
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use image::Rgb;
+    use image::{Rgb, RgbImage};
 
     use super::*;
-    use crate::camera::Pixel;
+    use crate::camera::Colour;
 
-    fn ramps() -> RgbImage {
-        RgbImage::from_fn(250, 250, |x, y| Rgb([x as u8, y as u8, 200]))
+    fn ramps() -> Colour {
+        RgbImage::from_fn(250, 250, |x, y| Rgb([x as u8, y as u8, 200])).into()
     }
 
     #[test]
     fn a_ramp_is_read_at_each_cells_centre_at_any_scale() {
         for cell_px in [0.4, 1.0, 1.7, 5.0, 13.0] {
             let window = Window { corner: Pixel::new(10.3, 20.9), cell_px, side: 16 };
-            for (at, [red, green, blue]) in window.centres().zip(colour(&ramps(), &window)) {
+            for (at, [red, green, blue]) in window.centres().zip(colour(&ramps().rgb(), &window)) {
                 let error = Pixel::new(red.into(), green.into()) - at.add_scalar(-0.5);
                 assert!(error.amax() <= 0.51 && blue == 200, "{cell_px}: {error}");
             }
@@ -98,6 +113,6 @@ mod tests {
     #[test]
     fn beyond_the_picture_it_is_black() {
         let window = Window { corner: Pixel::new(249.0, -1.0), cell_px: 1.0, side: 2 };
-        assert_eq!(colour(&ramps(), &window), [[0; 3], [0; 3], [249, 0, 200], [0; 3]]);
+        assert_eq!(colour(&ramps().rgb(), &window), [[0; 3], [0; 3], [249, 0, 200], [0; 3]]);
     }
 }

@@ -1,56 +1,39 @@
-//! The segmenter: a closer look at each box, for its masks, its ripeness and whether it is an apple.
+//! The segmenter's closer look at each box: what it is shown, and what its answer means.
 
-use anyhow::{Result, bail};
-
-use super::{patch, sigmoid};
-use crate::camera::{Frame, Rect};
+use super::{align, patch, sigmoid};
+use crate::camera::{Depth, Frame, Pixel, Rect};
 use crate::error::BadInput;
 use crate::fruit::{Crop, Detection, Window};
-use crate::infer::{Model, Network, Normalisation, Runtime, SegmenterSpec};
-
-/// More fruit than this go through in several batches, which bounds the memory.
-const MAX_BATCH: usize = 32;
+use crate::infer::{Model, Normalisation, SegmenterSpec, Tensor};
 
 /// Red, green, blue and the prompt.
 const PLANES: usize = 4;
 
-pub struct Segmenter {
-    network: Box<dyn Network>,
-    side: usize,
+#[derive(Clone, Copy)]
+pub struct Cutter {
+    pub side: usize,
     context: f32,
-    normalisation: Normalisation,
-    input: Vec<f32>,
+    pub normalisation: Normalisation,
 }
 
-impl Segmenter {
-    pub fn new(runtime: &Runtime, model: &Model<SegmenterSpec>) -> Result<Self, BadInput> {
+impl Cutter {
+    pub fn new(model: &Model<SegmenterSpec>) -> Self {
         let SegmenterSpec::BoxPromptedCrop { size: side, context } = model.spec;
-        let input = vec![0.0; MAX_BATCH * PLANES * side * side];
-        Ok(Self {
-            network: runtime.load(model)?,
-            side,
-            context,
-            normalisation: model.normalisation,
-            input,
-        })
+        Self { side, context, normalisation: model.normalisation }
     }
 
-    pub fn segment(&mut self, frame: &Frame, detections: &[Detection]) -> Result<Vec<Crop>> {
-        let mut crops: Vec<Crop> =
-            detections.iter().map(|&found| self.cut_out(frame, found)).collect();
-        crops.chunks_mut(MAX_BATCH).try_for_each(|batch| self.judge(batch))?;
-        Ok(crops)
+    pub fn input_shape(&self, batch: usize) -> [usize; 4] {
+        [batch, PLANES, self.side, self.side]
     }
 
-    /// A crop that has its pixels, and awaits the network's part.
-    fn cut_out(&self, frame: &Frame, detection: Detection) -> Crop {
-        let window = Window::around(&detection.bounds, self.context, self.side);
+    /// A crop that has its place, and awaits its pixels and the network's part.
+    pub fn place(&self, frame: &Frame, detection: Detection) -> Crop {
         Crop {
             detection,
-            window,
+            window: Window::around(&detection.bounds, self.context, self.side),
             picture: Rect::of_image(frame.colour.dimensions()),
-            colour: patch::colour(&frame.colour, &window),
-            depth_m: patch::depth(frame.depth.as_ref(), &window),
+            colour: Vec::new(),
+            depth_m: Vec::new(),
             visible: Vec::new(),
             whole: Vec::new(),
             ripeness: 0.0,
@@ -58,23 +41,45 @@ impl Segmenter {
         }
     }
 
-    fn judge(&mut self, crops: &mut [Crop]) -> Result<()> {
-        let (count, side, cells) = (crops.len(), self.side, self.side * self.side);
-        let input = &mut self.input[..count * PLANES * cells];
-        for (crop, planes) in crops.iter().zip(input.chunks_exact_mut(PLANES * cells)) {
+    /// Gives each crop its pixels, and makes `input` the network's.
+    pub fn cut(&self, frame: &Frame, detections: &[Detection], input: &mut Vec<f32>) -> Vec<Crop> {
+        let cells = self.side * self.side;
+        input.resize(detections.len() * PLANES * cells, 0.0);
+        let crops = detections.iter().zip(input.chunks_exact_mut(PLANES * cells));
+        let crops = crops.map(|(&detection, planes)| {
+            let mut crop = self.place(frame, detection);
+            crop.colour = patch::colour(&frame.colour.rgb(), &crop.window);
+            crop.depth_m = match &frame.depth {
+                Some(depth @ Depth { sensor: Some(sensor), .. }) => {
+                    align::depth(depth, sensor, &crop.window)
+                }
+                aligned => patch::depth(aligned.as_ref(), &crop.window),
+            };
             self.normalisation.apply(&crop.colour, planes);
-            draw_prompt(crop, &mut planes[3 * cells..]);
-        }
-        let outputs = self.network.run([count, PLANES, side, side], input)?;
-        let (masks, traits) = match &outputs[..] {
+            patch::prompt(prompt_reach(&crop), self.side, &mut planes[3 * cells..]);
+            crop
+        });
+        crops.collect()
+    }
+
+    /// Completes `crops` from the network's outputs for a batch that begins with them.
+    pub fn complete(
+        &self,
+        crops: &mut [Crop],
+        batch: usize,
+        outputs: &[Tensor],
+    ) -> Result<(), BadInput> {
+        let (side, cells) = (self.side, self.side * self.side);
+        let (masks, traits) = match outputs {
             [masks, traits]
-                if masks.shape == [count, 2, side, side] && traits.shape == [count, 2] =>
+                if masks.shape == [batch, 2, side, side] && traits.shape == [batch, 2] =>
             {
                 (masks.values.chunks_exact(2 * cells), traits.values.as_chunks().0)
             }
-            _ => bail!(BadInput(
-                "the segmenter's outputs are not two masks and two traits for each crop".into()
-            )),
+            _ => {
+                let why = "the segmenter's outputs are not two masks and two traits for each crop";
+                return Err(BadInput(why.into()));
+            }
         };
         for ((crop, masks), &[ripe, apple]) in crops.iter_mut().zip(masks).zip(traits) {
             (crop.visible, crop.whole) = (masks[..cells].to_vec(), masks[cells..].to_vec());
@@ -84,16 +89,7 @@ impl Segmenter {
     }
 }
 
-/// How much of each cell the box covers.
-fn draw_prompt(crop: &Crop, plane: &mut [f32]) {
-    let Window { side, cell_px, .. } = crop.window;
-    let reach = crop.detection.bounds.size() / (2.0 * cell_px);
-    let cover = |cell: usize, reach: f32| {
-        (reach - (cell as f32 + 0.5 - side as f32 / 2.0).abs() + 0.5).clamp(0.0, 1.0)
-    };
-    let across: Vec<f32> = (0..side).map(|column| cover(column, reach.x)).collect();
-    for (row, values) in plane.chunks_exact_mut(side).enumerate() {
-        let down = cover(row, reach.y);
-        values.iter_mut().zip(&across).for_each(|(value, across)| *value = down * across);
-    }
+/// Half the box's size, in cells.
+pub fn prompt_reach(crop: &Crop) -> Pixel {
+    crop.detection.bounds.size() / (2.0 * crop.window.cell_px)
 }

@@ -36,8 +36,9 @@ impl Scene {
             image: stereo::measure(&self.camera, true_z, rng),
             metres_per_unit: stereo::METRES_PER_UNIT,
             intrinsics: self.camera,
+            sensor: None,
         };
-        Frame { name, timing: Timing::Still, colour, depth: Some(depth) }
+        Frame { name, timing: Timing::Still, colour: colour.into(), depth: Some(depth) }
     }
 
     /// In the order of `apples`.

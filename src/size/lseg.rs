@@ -7,8 +7,7 @@ const BOUND_SLACK: f32 = 1.0 + 1e-5;
 
 /// No segment is longer than the sum of its ends' distances from the middle,
 /// so pairs are tried from the outside in until that sum falls short of the best.
-pub fn longest(points: impl IntoIterator<Item = Vec3>) -> Option<f32> {
-    let points: Vec<Vec3> = points.into_iter().collect();
+pub fn longest(points: &[Vec3]) -> Option<f32> {
     let middle = points.iter().sum::<Vec3>() / points.len() as f32;
     let mut by_reach: Vec<_> =
         points.iter().map(|at| ((at - middle).norm() * BOUND_SLACK, at)).collect();
@@ -40,13 +39,13 @@ mod tests {
             };
             let points: Vec<Vec3> = (0..count).map(point).collect();
             let pairs = points.iter().flat_map(|a| points.iter().map(move |b| (a - b).norm()));
-            assert_eq!(longest(points.clone()), pairs.reduce(f32::max));
+            assert_eq!(longest(&points), pairs.reduce(f32::max));
         }
     }
 
     #[test]
     fn fewer_than_two_points_have_no_segment() {
-        assert_eq!(longest([]), None);
-        assert_eq!(longest([Vec3::x()]), None);
+        assert_eq!(longest(&[]), None);
+        assert_eq!(longest(&[Vec3::x()]), None);
     }
 }

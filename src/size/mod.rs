@@ -1,9 +1,12 @@
 //! Measures a fruit from its crop: by its silhouette, or by one of the six methods of Zhu et al.
 
+mod gpu;
 mod hough;
 mod lseg;
+mod published;
 mod ransac;
 mod silhouette;
+mod solver;
 mod sphere;
 #[cfg(test)]
 mod tests;
@@ -11,9 +14,15 @@ mod trim;
 
 use std::ops::RangeInclusive;
 
+use anyhow::Result;
+
+pub use gpu::GpuSolver;
+pub use ransac::{Cloud, Ransac};
+pub use solver::{CpuSolver, Solver};
+pub use sphere::TOLERANCE_M;
 pub use trim::Retain;
 
-use crate::camera::{Intrinsics, Pixel, Vec3};
+use crate::camera::{Intrinsics, Vec3};
 use crate::fruit::{Crop, Measurement, Sighting, Unsized};
 
 /// From a fruitlet to beyond the largest apple on record. Anything else is a failed measurement.
@@ -54,46 +63,53 @@ pub struct Sizing {
 }
 
 impl Sizing {
-    /// `camera` is absent for a frame without depth.
-    pub fn sight(&self, crop: &Crop, camera: Option<&Intrinsics>) -> Sighting {
-        Sighting {
+    /// One sighting for each crop. `camera` is absent for a frame without depth.
+    pub fn sight(
+        &self,
+        crops: &[Crop],
+        camera: Option<&Intrinsics>,
+        solver: &mut dyn Solver,
+    ) -> Result<Vec<Sighting>> {
+        let sizes = match camera {
+            Some(camera) => self.measure(crops, camera, solver)?,
+            None => vec![Err(Unsized::NoDepth); crops.len()],
+        };
+        let sightings = crops.iter().zip(sizes).map(|(crop, size)| Sighting {
             detection: crop.detection,
             apple: crop.apple,
             ripeness: crop.ripeness,
             red_share: crop.red_share(),
             visible: crop.visible_share(),
-            size: camera.ok_or(Unsized::NoDepth).and_then(|camera| self.measure(crop, camera)),
-        }
+            size,
+        });
+        Ok(sightings.collect())
     }
 
     /// The silhouette always places the fruit. Another sizer replaces its diameter, and their
     /// disagreement widens the deviation, so that a wild fit is never picked.
-    fn measure(&self, crop: &Crop, camera: &Intrinsics) -> Result<Measurement, Unsized> {
-        let (skin, outline) = (skin_points(crop, camera)?, crop.outline());
-        let fitted = silhouette::measure(&outline, &skin, camera, self.retain)?;
+    fn measure(
+        &self,
+        crops: &[Crop],
+        camera: &Intrinsics,
+        solver: &mut dyn Solver,
+    ) -> Result<Vec<Result<Measurement, Unsized>>> {
+        let (skins, lacks): (Vec<_>, Vec<_>) = (crops.iter().map(|crop| skin_points(crop, camera)))
+            .map(|skin| skin.map_or_else(|lack| (Vec::new(), Err(lack)), |skin| (skin, Ok(()))))
+            .unzip();
+        let outlines: Vec<_> = crops.iter().map(Crop::outline).collect();
+        let fitted = silhouette::measure(&outlines, &skins, camera, self.retain, solver)?;
+        let others = published::diameters_m(*self, crops, &outlines, &skins, camera, solver)?;
 
-        let retained = || self.retain.keep(skin.clone(), |point| point.z);
-        let at_mean_depth =
-            |pixels: f32| mean(retained().iter().map(|point| point.z)) * pixels / camera.focal();
-        let pixels = || outline.iter().map(|edge| edge.at).collect::<Vec<Pixel>>();
-        let diameter_m = match self.sizer {
-            Sizer::Silhouette => Some(fitted.diameter_mm / 1000.0),
-            Sizer::Bbox => Some(at_mean_depth(crop.detection.bounds.longer_side())),
-            Sizer::Lseg2d => {
-                lseg::longest(pixels().iter().map(|at| at.push(0.0))).map(at_mean_depth)
-            }
-            Sizer::Hough => hough::diameter(&pixels(), crop.window.cell_px).map(at_mean_depth),
-            Sizer::Lseg3d => lseg::longest(retained()),
-            Sizer::Lsq => sphere::least_squares(&retained()).map(|sphere| 2.0 * sphere.radius),
-            Sizer::Ransac => sphere::by_ransac(&retained()).map(|sphere| 2.0 * sphere.radius),
-        };
-        let diameter_mm = diameter_m.map(|metres| 1000.0 * metres);
-        let in_range = fitted.centre_m.norm() <= MAX_RANGE_M;
-        let diameter_mm = diameter_mm
-            .filter(|mm| in_range && PLAUSIBLE_MM.contains(mm))
-            .ok_or(Unsized::Implausible)?;
-        let diameter_sd_mm = fitted.diameter_sd_mm.hypot(diameter_mm - fitted.diameter_mm);
-        Ok(Measurement { diameter_mm, diameter_sd_mm, ..fitted })
+        let sizes = fitted.into_iter().zip(lacks).enumerate().map(|(index, (fitted, lack))| {
+            let fitted = lack.and(fitted)?;
+            let other_mm = |others: &Vec<Option<f32>>| others[index].map(|metres| 1000.0 * metres);
+            let diameter_mm = (others.as_ref().map_or(Some(fitted.diameter_mm), other_mm))
+                .filter(|mm| fitted.centre_m.norm() <= MAX_RANGE_M && PLAUSIBLE_MM.contains(mm))
+                .ok_or(Unsized::Implausible)?;
+            let diameter_sd_mm = fitted.diameter_sd_mm.hypot(diameter_mm - fitted.diameter_mm);
+            Ok(Measurement { diameter_mm, diameter_sd_mm, ..fitted })
+        });
+        Ok(sizes.collect())
     }
 }
 

@@ -3,12 +3,13 @@
 //! `pixels · depth / focal length` is wrong twice: a sphere 35° off axis images 22% longer,
 //! and the depth is that of the front skin, not of the centre. A cone has neither error.
 
+use anyhow::Result;
 use nalgebra::{Matrix3, Vector3};
 
-use super::ransac::Ransac;
+use super::ransac::{Cloud, Ransac};
 use super::sphere::Sphere;
-use super::trim::{Retain, percentile};
-use super::{MIN_DEPTH_POINTS, mean};
+use super::trim::{Retain, Trimmed};
+use super::{MIN_DEPTH_POINTS, Solver, mean};
 use crate::camera::{Intrinsics, Vec3};
 use crate::fruit::{Edge, Measurement, Unsized};
 
@@ -23,38 +24,50 @@ const EDGE_SD_PX: f32 = 0.5;
 /// The error in a depth camera's scale. Intel specifies the D400s to within 2%.
 const DEPTH_SCALE_SD: f32 = 0.015;
 
+/// Takes each fruit's outline and the points of its skin.
 pub fn measure(
-    outline: &[Edge],
-    skin: &[Vec3],
+    outlines: &[Vec<Edge>],
+    skins: &[Vec<Vec3>],
     camera: &Intrinsics,
     retain: Retain,
-) -> Result<Measurement, Unsized> {
-    let rays: Vec<Vec3> =
+    solver: &mut dyn Solver,
+) -> Result<Vec<Result<Measurement, Unsized>>> {
+    let rays: Vec<Cloud> = outlines.iter().map(|outline| own_rays(outline, camera)).collect();
+    let inliers = Ransac::Cone.inliers(&rays, solver)?;
+    let fit =
+        |(rays, inliers): (&Cloud, Vec<Vec3>)| Cone::fit(&rays.points, &inliers, camera.focal());
+    let cones: Vec<Option<Cone>> = rays.iter().zip(inliers).map(fit).collect();
+
+    let touches: Vec<Vec<Touch>> = (cones.iter().zip(skins))
+        .map(|(cone, skin)| cone.as_ref().map_or(Vec::new(), |cone| cone.touches(skin)))
+        .collect();
+    let trimmed = retain.trim(&touches, |touch| touch.range, solver)?;
+    let fruit = cones.into_iter().zip(&touches).zip(trimmed);
+    let sizes = fruit.map(|((cone, touches), trimmed)| {
+        let size = cone.ok_or(Unsized::Occluded)?.measure(&trimmed);
+        size.filter(|_| touches.len() >= MIN_DEPTH_POINTS).ok_or(Unsized::NoDepth)
+    });
+    Ok(sizes.collect())
+}
+
+fn own_rays(outline: &[Edge], camera: &Intrinsics) -> Cloud {
+    let points: Vec<Vec3> =
         outline.iter().filter(|edge| edge.own).map(|edge| camera.ray(edge.at)).collect();
-    let cone = Cone::fit(&rays, camera.focal()).ok_or(Unsized::Occluded)?;
+    let middle = middle(&points);
+    let rough_radius = mean(points.iter().map(|ray| (ray - middle).norm()));
+    Cloud { points, tolerance: OUT_OF_ROUND * rough_radius }
+}
 
-    let mut ranges = Vec::with_capacity(skin.len());
-    ranges.extend(skin.iter().filter_map(|point| Some((cone.range_touching(point)?, point))));
-    if ranges.len() < MIN_DEPTH_POINTS {
-        return Err(Unsized::NoDepth);
-    }
-    // On a sphere every point gives the same range, so their spread measures the depth's quality.
-    let mut spread: Vec<f32> = ranges.iter().map(|&(range, _)| range).collect();
-    let range_sd = (percentile(&mut spread, 75) - percentile(&mut spread, 25)) / 1.349;
-    let retained = retain.keep(ranges, |&(range, _)| range);
-    let range = mean(retained.iter().map(|&(range, _)| range));
+fn middle(rays: &[Vec3]) -> Vec3 {
+    rays.iter().sum::<Vec3>() / rays.len() as f32
+}
 
-    let diameter_mm = 2000.0 * range * cone.sine;
-    let relative_sd = Vec3::new(cone.relative_sd, range_sd / range, DEPTH_SCALE_SD).norm();
-    let off_axis = |point: &Vec3| point.cross(&cone.axis).norm_squared();
-    let contact =
-        retained.iter().map(|&(_, point)| point).min_by(|a, b| off_axis(a).total_cmp(&off_axis(b)));
-    Ok(Measurement {
-        diameter_mm,
-        diameter_sd_mm: diameter_mm * relative_sd,
-        centre_m: cone.axis * range,
-        contact_m: *contact.ok_or(Unsized::NoDepth)?,
-    })
+/// A point of skin, and the range to the centre of the sphere that fills the cone and has that
+/// point on its near side.
+#[derive(Clone, Copy)]
+struct Touch {
+    point: Vec3,
+    range: f32,
 }
 
 struct Cone {
@@ -66,14 +79,11 @@ struct Cone {
 }
 
 impl Cone {
-    fn fit(rays: &[Vec3], focal_px: f32) -> Option<Self> {
-        let middle = rays.iter().sum::<Vec3>() / rays.len() as f32;
-        let rough_radius = mean(rays.iter().map(|ray| (ray - middle).norm()));
-        let ransac = Ransac { tolerance: OUT_OF_ROUND * rough_radius, enough: 0.95, rounds: 64 };
-        let inliers = ransac.inliers(rays, |three: [Vec3; 3]| circle(&three))?;
+    fn fit(rays: &[Vec3], inliers: &[Vec3], focal_px: f32) -> Option<Self> {
         // Which rays the winner keeps is partly luck. Weights that fade smoothly to nothing leave
         // one answer, which a hair's change in the mask moves by a hair.
-        let mut rim = circle(&inliers).filter(|_| inliers.len() >= MIN_EDGES)?;
+        let mut rim = weighted_circle(inliers.iter().map(|&ray| (ray, 1.0)))
+            .filter(|_| inliers.len() >= MIN_EDGES)?;
         let weight = |rim: &Sphere, ray: &Vec3| {
             let stray = rim.height_of(ray) / (3.0 * OUT_OF_ROUND * rim.radius);
             (1.0 - stray * stray).max(0.0).powi(2)
@@ -83,7 +93,7 @@ impl Cone {
         }
 
         // With the rays all on one side, a larger circle further over fits nearly as well.
-        let lopsided = (middle - rim.centre).norm() / rim.radius;
+        let lopsided = (middle(rays) - rim.centre).norm() / rim.radius;
         let stray = mean(rays.iter().map(|ray| rim.height_of(ray).powi(2))).sqrt();
         let edge_sd = stray.hypot(EDGE_SD_PX / focal_px);
         Some(Self {
@@ -93,18 +103,34 @@ impl Cone {
         })
     }
 
-    /// The range to the centre of the sphere that fills the cone and has `point` on its near side.
-    fn range_touching(&self, point: &Vec3) -> Option<f32> {
-        let distance = point.norm();
-        let off_axis = point.cross(&self.axis).norm() / distance;
-        let cosine = point.dot(&self.axis) / distance;
-        let half_chord = (self.sine.powi(2) - off_axis.powi(2)).sqrt();
-        (off_axis < CORE * self.sine).then(|| distance / (cosine - half_chord))
+    fn touches(&self, skin: &[Vec3]) -> Vec<Touch> {
+        let mut touches = Vec::with_capacity(skin.len());
+        touches.extend(skin.iter().filter_map(|&point| {
+            let distance = point.norm();
+            let off_axis = point.cross(&self.axis).norm() / distance;
+            let cosine = point.dot(&self.axis) / distance;
+            let half_chord = (self.sine.powi(2) - off_axis.powi(2)).sqrt();
+            (off_axis < CORE * self.sine)
+                .then(|| Touch { point, range: distance / (cosine - half_chord) })
+        }));
+        touches
     }
-}
 
-fn circle(rays: &[Vec3]) -> Option<Sphere> {
-    weighted_circle(rays.iter().map(|&ray| (ray, 1.0)))
+    fn measure(&self, Trimmed { kept, spread }: &Trimmed<Touch>) -> Option<Measurement> {
+        let range = mean(kept.iter().map(|touch| touch.range));
+        // On a sphere every point gives the same range, so their spread measures the depth's
+        // quality. The quartiles of a normal distribution are 1.349 deviations apart.
+        let range_sd = spread / 1.349;
+        let diameter_mm = 2000.0 * range * self.sine;
+        let relative_sd = Vec3::new(self.relative_sd, range_sd / range, DEPTH_SCALE_SD).norm();
+        let off_axis = |touch: &Touch| touch.point.cross(&self.axis).norm_squared();
+        Some(Measurement {
+            diameter_mm,
+            diameter_sd_mm: diameter_mm * relative_sd,
+            centre_m: self.axis * range,
+            contact_m: kept.iter().min_by(|a, b| off_axis(a).total_cmp(&off_axis(b)))?.point,
+        })
+    }
 }
 
 /// The axis of a cone of unit rays, and the chord from it to them. Such rays lie in one plane,

@@ -1,12 +1,14 @@
 //! Spheres fitted to 3D points.
 
+use anyhow::Result;
 use nalgebra::{Matrix3, Vector3};
 
-use super::ransac::Ransac;
+use super::Solver;
+use super::ransac::{Cloud, Ransac};
 use crate::camera::Vec3;
 
-/// The tolerance of 10 mm and the rounds are those of Zhu et al.
-const RANSAC: Ransac = Ransac { tolerance: 0.010, enough: 0.9, rounds: 1000 };
+/// That of Zhu et al.
+pub const TOLERANCE_M: f32 = 0.010;
 
 /// Points whose scatter has less volume than this, relative to its size, are in one plane.
 const MIN_VOLUME: f64 = 1e-9;
@@ -39,9 +41,11 @@ pub fn least_squares(points: &[Vec3]) -> Option<Sphere> {
     Some(Sphere { centre: (middle + centre).cast(), radius: radius as f32 })
 }
 
-/// The best sphere through four of the points, refitted to its inliers.
-pub fn by_ransac(points: &[Vec3]) -> Option<Sphere> {
-    least_squares(&RANSAC.inliers(points, |four: [Vec3; 4]| least_squares(&four))?)
+/// For each set, the best sphere through four of its points, refitted to its inliers.
+pub fn by_ransac(sets: Vec<Vec<Vec3>>, solver: &mut dyn Solver) -> Result<Vec<Option<Sphere>>> {
+    let clouds: Vec<_> =
+        sets.into_iter().map(|points| Cloud { points, tolerance: TOLERANCE_M }).collect();
+    Ok(Ransac::Sphere.inliers(&clouds, solver)?.iter().map(|kept| least_squares(kept)).collect())
 }
 
 #[cfg(test)]
@@ -61,7 +65,8 @@ mod tests {
         let wall: Vec<_> =
             (0..25).map(|i| Vec3::new((i % 5) as f32, (i / 5) as f32, 1.5)).collect();
         for points in [&[][..], &wall[..1], &wall[3..6], &line, &wall] {
-            assert!(least_squares(points).is_none() && by_ransac(points).is_none());
+            let searched = by_ransac(vec![points.into()], &mut crate::size::CpuSolver).unwrap();
+            assert!(least_squares(points).is_none() && searched[0].is_none());
         }
     }
 }

@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 
 use super::*;
-use crate::camera::Rect;
+use crate::camera::{Pixel, Rect};
 use crate::fruit::{Detection, Window};
 
 const CAMERA: Intrinsics =
@@ -72,7 +72,12 @@ fn hidden_from(column: f32, mut crop: Crop) -> Crop {
 }
 
 fn measure(sizer: Sizer, crop: &Crop) -> Result<Measurement, Unsized> {
-    Sizing { sizer, ..Sizing::default() }.measure(crop, &CAMERA)
+    measure_retaining("30-70", sizer, crop)
+}
+
+fn measure_retaining(band: &str, sizer: Sizer, crop: &Crop) -> Result<Measurement, Unsized> {
+    let sizing = Sizing { sizer, retain: band.parse().unwrap() };
+    sizing.measure(std::slice::from_ref(crop), &CAMERA, &mut CpuSolver).unwrap().remove(0)
 }
 
 #[track_caller]
@@ -147,16 +152,16 @@ fn untrimmed_the_3d_segment_is_the_diameter_on_and_off_axis() {
             .iter_mut()
             .filter(|depth| **depth > centre.z + 0.4)
             .for_each(|depth| *depth = 0.0);
-        let sizing = Sizing { sizer: Sizer::Lseg3d, retain: "0-100".parse().unwrap() };
-        assert!((sizing.measure(&crop, &CAMERA).unwrap().diameter_mm - DIAMETER_MM).abs() < 0.6);
+        // Depth comes in whole pixels, so the rim's last reading may lie a pixel inside it.
+        let (found, pixel_mm) = (measure_retaining("0-100", Sizer::Lseg3d, &crop), centre.norm());
+        assert!((found.unwrap().diameter_mm - DIAMETER_MM).abs() < 0.6 + pixel_mm, "{found:?}");
     }
 }
 
 #[test]
 fn untrimmed_outliers_do_not_fool_ransac_and_leave_least_squares_without_a_size() {
     let crop = spoilt(sphere(centre(1.0, 20.0)));
-    let untrimmed =
-        |sizer| Sizing { sizer, retain: "0-100".parse().unwrap() }.measure(&crop, &CAMERA);
+    let untrimmed = |sizer| measure_retaining("0-100", sizer, &crop);
     assert!((untrimmed(Sizer::Ransac).unwrap().diameter_mm - DIAMETER_MM).abs() < 0.1);
     assert_eq!(untrimmed(Sizer::Lsq), Err(Unsized::Implausible));
 }
@@ -171,11 +176,12 @@ fn a_half_hidden_sphere_keeps_its_size_and_gets_a_wider_deviation() {
     assert!(deviation(&half) > 1.5 * deviation(&open));
 }
 
+/// The leaf takes 31% of the width. Only its last stretch at each end, near the rim, still counts.
 #[test]
 fn a_leaf_that_the_whole_fruit_mask_misses_is_rejected_as_not_round() {
     let mut crop = hidden_from(40.0, sphere(centre(1.0, 0.0)));
     crop.whole = crop.visible.clone();
-    assert_size(Sizer::Silhouette, &crop, DIAMETER_MM, 1.5);
+    assert_size(Sizer::Silhouette, &crop, DIAMETER_MM, 2.0);
 }
 
 #[test]

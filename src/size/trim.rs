@@ -2,6 +2,10 @@
 
 use std::str::FromStr;
 
+use anyhow::Result;
+
+use super::Solver;
+
 /// The band of percentiles to keep, written `LO-HI`.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
 #[serde(try_from = "String")]
@@ -36,23 +40,40 @@ impl TryFrom<String> for Retain {
     }
 }
 
+/// What trimming leaves of one set, in its order.
+pub struct Trimmed<T> {
+    pub kept: Vec<T>,
+    /// Between the quartiles of the whole set's keys.
+    pub spread: f32,
+}
+
 impl Retain {
-    /// Keeps, in their order, the items whose `key` lies within the band, its ends included.
-    /// Equal keys stay or go together, so the answer does not depend on how they are sorted.
-    pub fn keep<T>(self, mut items: Vec<T>, key: impl Fn(&T) -> f32) -> Vec<T> {
-        let mut keys: Vec<f32> = items.iter().map(&key).collect();
-        if !keys.is_empty() {
-            let band = percentile(&mut keys, self.low)..=percentile(&mut keys, self.high);
-            items.retain(|item| band.contains(&key(item)));
-        }
-        items
+    /// Keeps the items whose `key` lies within the band, its ends included. Equal keys stay or go
+    /// together, so the answer does not depend on how they are sorted.
+    pub fn trim<T: Copy>(
+        self,
+        sets: &[Vec<T>],
+        key: impl Fn(&T) -> f32,
+        solver: &mut dyn Solver,
+    ) -> Result<Vec<Trimmed<T>>> {
+        let keys: Vec<Vec<f32>> = sets.iter().map(|set| set.iter().map(&key).collect()).collect();
+        let found = solver.percentiles(&keys, [self.low, self.high, 25, 75])?;
+        let trimmed = sets.iter().zip(found).map(|(set, found)| {
+            let [low, high, lower, upper] = found.unwrap_or_default();
+            let kept = set.iter().filter(|item| (low..=high).contains(&key(item)));
+            Trimmed { kept: kept.copied().collect(), spread: upper - lower }
+        });
+        Ok(trimmed.collect())
     }
 }
 
-/// The value of the nearest rank. Reorders `values`, which must not be empty.
-pub fn percentile(values: &mut [f32], percent: u8) -> f32 {
-    let rank = ((values.len() - 1) * usize::from(percent) + 50) / 100;
-    *values.select_nth_unstable_by(rank, f32::total_cmp).1
+/// The values of the nearest ranks.
+pub fn percentiles(values: &[f32], percents: [u8; 4]) -> Option<[f32; 4]> {
+    let (last, mut values) = (values.len().checked_sub(1)?, values.to_vec());
+    Some(percents.map(|percent| {
+        let rank = (last * usize::from(percent) + 50) / 100;
+        *values.select_nth_unstable_by(rank, f32::total_cmp).1
+    }))
 }
 
 #[cfg(test)]
@@ -60,7 +81,8 @@ mod tests {
     use super::*;
 
     fn keep(band: &str, values: impl IntoIterator<Item = u8>) -> Vec<u8> {
-        band.parse::<Retain>().unwrap().keep(values.into_iter().collect(), |&v| v.into())
+        let (retain, sets) = (band.parse::<Retain>().unwrap(), [values.into_iter().collect()]);
+        retain.trim(&sets, |&v| v.into(), &mut crate::size::CpuSolver).unwrap().remove(0).kept
     }
 
     #[test]

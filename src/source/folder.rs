@@ -106,13 +106,14 @@ impl Folder {
                 image,
                 metres_per_unit: intrinsic.metres_per_unit,
                 intrinsics: intrinsic.camera,
+                sensor: None,
             });
         }
         let fps = self.intrinsic.as_ref().and_then(|intrinsic| intrinsic.fps);
         let timing = fps.map_or(Timing::Still, |fps| Timing::At {
             ms: (index as f64 * 1000.0 / fps).round() as u64,
         });
-        Ok(Frame { name: files.name.clone(), timing, colour, depth })
+        Ok(Frame { name: files.name.clone(), timing, colour: colour.into(), depth })
     }
 }
 

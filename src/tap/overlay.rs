@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use ab_glyph::FontRef;
 use anyhow::{Context, Result};
+use image::buffer::ConvertBuffer;
 use image::{Rgb, RgbImage};
 use imageproc::drawing::{draw_filled_circle_mut, draw_filled_rect_mut, draw_text_mut, text_size};
 
@@ -48,7 +49,7 @@ pub fn save_overlay(processed: &Processed, path: &Path, inputs: &Inputs) -> Resu
 }
 
 fn draw(Processed { frame, fruits, crops, .. }: &Processed) -> RgbImage {
-    let mut picture = frame.colour.clone();
+    let mut picture: RgbImage = frame.colour.rgb().convert();
     let text_px = (picture.width().max(picture.height()) as f32 / 85.0).max(13.0);
     for (fruit, crop) in fruits.iter().zip(crops) {
         // The outline's points are a cell apart, so dots of this size join up.

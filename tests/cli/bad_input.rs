@@ -108,7 +108,9 @@ fn an_impossible_option_is_named() {
     }
     bench.write("plain", "");
     bench.refuses("run sim --arm plain", &["plain", "serial port"]);
-    bench.refuses("run sim --backend tensorrt", &["TensorRT"]);
+    for gpu_work in ["run sim --backend tensorrt", "engines build", "engines verify"] {
+        bench.refuses(gpu_work, &["TensorRT cannot run here"]);
+    }
     let absent =
         Run::of(bench.command("run sim --backend onnxruntime").env("ORT_DYLIB_PATH", "absent.so"));
     assert!(absent.code == Some(2) && absent.stderr.contains("absent.so"));

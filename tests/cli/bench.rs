@@ -2,11 +2,14 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
+use pippin::arm::Port;
 use pippin::camera::{Frame, Rect};
 use pippin::sim::Scene;
+use pippin_wire::{ArmStatus, FromController, Gate, Status, Tick, ToController};
 use serde_json::{Value, json};
 
 static FRAME: LazyLock<Frame> = LazyLock::new(|| Scene::new(1, 0).photograph(String::new()));
@@ -28,7 +31,7 @@ impl Bench {
     pub fn with_frames(names: &[&str]) -> Self {
         let bench = Self::empty();
         for name in names {
-            FRAME.colour.save(bench.path(&format!("frames/color/{name}.png"))).unwrap();
+            FRAME.colour.rgb().save(bench.path(&format!("frames/color/{name}.png"))).unwrap();
             let depth = &FRAME.depth.as_ref().unwrap().image;
             depth.save(bench.path(&format!("frames/depth/{name}.png"))).unwrap();
         }
@@ -61,14 +64,16 @@ impl Bench {
 
     /// Copies the shipped models into `models`.
     pub fn copy_models(&self) {
-        for file in ["manifest.json", "detector.onnx", "segmenter.onnx"] {
-            fs::copy(format!("engines/{file}"), self.path(&format!("models/{file}"))).unwrap();
+        for file in fs::read_dir("engines").unwrap().map(Result::unwrap) {
+            fs::copy(file.path(), self.path(&format!("models/{}", file.file_name().display())))
+                .unwrap();
         }
     }
 
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_pippin"));
         command.args(arguments.split_whitespace()).current_dir(&self.0).env_remove("RUST_LOG");
+        command.env("XDG_CACHE_HOME", self.path("cache"));
         command
     }
 
@@ -93,7 +98,10 @@ impl Bench {
 
 impl Run {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
+        Self::from_output(command.output().unwrap())
+    }
+
+    fn from_output(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self {
             code: output.status.code(),
@@ -107,6 +115,33 @@ impl Run {
         assert_eq!(self.code, Some(0), "{}", self.stderr);
         self
     }
+}
+
+/// Runs `command` with this process as its controller, whose one arm never moves. Returns all that
+/// Pippin said besides its greeting.
+pub fn as_controller(mut gate: Gate, mut command: Command) -> (Run, Vec<ToController>) {
+    let ((mut port, device), mut heard) = (Port::pair().unwrap(), Vec::new());
+    command.args(["--arm", device.name()]).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    loop {
+        let ended = child.try_wait().unwrap().is_some();
+        match port.receive(Instant::now() + Duration::from_millis(50)).unwrap() {
+            Some(greeting @ ToController::Greeting { .. }) => {
+                port.send(&FromController::Welcome(gate.hear(greeting).unwrap())).unwrap()
+            }
+            Some(message) => heard.push(message),
+            None if ended => return (Run::from_output(child.wait_with_output().unwrap()), heard),
+            None => {}
+        }
+        let (epoch, arms) = (gate.epoch(), [ArmStatus::default()].into());
+        let status = Status { epoch, tick: Tick(0), base_still: true, stops: 0, hold: false, arms };
+        port.send(&FromController::Status(status)).unwrap();
+    }
+}
+
+/// The folder of public data sets.
+pub fn public_data() -> PathBuf {
+    std::env::var_os("PIPPIN_DATA").expect("PIPPIN_DATA names the data folder").into()
 }
 
 pub fn json_lines(bytes: impl AsRef<[u8]>) -> Vec<Value> {

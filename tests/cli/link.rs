@@ -2,10 +2,9 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use pippin::arm::Port;
-use pippin_wire::{ArmStatus, FromController, Gate, Reason, State, Status, Tick, ToController};
+use pippin_wire::{Gate, Reason, State, ToController};
 
 use crate::bench::*;
 
@@ -48,39 +47,13 @@ fn the_emulator_picks_each_ready_fruit_once_where_it_hangs_in_one_run_after_anot
 fn a_controller_with_real_arms_is_offered_nothing_from_a_recording_or_a_simulation() {
     let bench = Bench::with_frames(&["a", "b"]);
     for source in ["frames", "sim --frames 2"] {
-        let (mut port, device) = Port::pair().unwrap();
-        let mut command =
-            bench.command(&format!("run {source} --jsonl out.jsonl --arm {}", device.name()));
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let (mut gate, mut outlooks) = (Gate::live(1), 0);
-        while child.try_wait().unwrap().is_none() {
-            let Some(message) = port.receive(Instant::now() + Duration::from_millis(50)).unwrap()
-            else {
-                continue;
-            };
-            match message {
-                ToController::Greeting { .. } => {}
-                ToController::Outlook(outlook) => {
-                    assert_eq!((outlook.state, outlook.reason), (State::Blind, Reason::NotLive));
-                    outlooks += 1;
-                }
-                _ => panic!("a real arm was sent {message:?}"),
-            }
-            let welcome = gate.hear(message).map(FromController::Welcome);
-            let arms = [ArmStatus::default()].into();
-            let status = Status {
-                epoch: gate.epoch(),
-                tick: Tick(0),
-                base_still: true,
-                stops: 0,
-                hold: false,
-                arms,
-            };
-            port.send(&welcome.unwrap_or(FromController::Status(status))).unwrap();
+        let command = bench.command(&format!("run {source} --jsonl out.jsonl"));
+        let (run, heard) = as_controller(Gate::live(1), command);
+        assert!(run.succeeded().stderr.contains("not live") && !heard.is_empty());
+        for message in heard {
+            let ToController::Outlook(outlook) = message else { panic!("sent {message:?}") };
+            assert_eq!((outlook.state, outlook.reason), (State::Blind, Reason::NotLive));
         }
-        let output = child.wait_with_output().unwrap();
-        assert!(output.status.success() && outlooks > 0);
-        assert!(String::from_utf8(output.stderr).unwrap().contains("not live"));
         assert!(!to_pick(&json_lines(bench.read("out.jsonl"))).is_empty());
     }
 }

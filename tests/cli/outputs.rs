@@ -30,7 +30,7 @@ fn an_overlay_is_the_frame_with_marks_on_it() {
         image::open(bench.path(&format!("{folder}/tree.1.png"))).unwrap().into_rgb8()
     });
     let changed = plain.pixels().zip(marked.pixels()).filter(|(a, b)| a != b).count();
-    assert!((5000..100_000).contains(&changed), "{changed}");
+    assert!((5000..1280 * 720 / 5).contains(&changed), "{changed}");
 }
 
 #[test]

@@ -2,7 +2,6 @@
 //! repository, so these run only through `scripts/accuracy`, and print the figures for the docs.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use serde_json::Value;
 
@@ -12,10 +11,8 @@ const APPLE: u64 = 1;
 
 /// A bench on which `set` is one of the public folders.
 fn bench_with(set: &str) -> Bench {
-    let data =
-        PathBuf::from(std::env::var_os("PIPPIN_DATA").expect("PIPPIN_DATA names the data folder"));
     let bench = Bench::empty();
-    std::os::unix::fs::symlink(data.join(set), bench.path(set)).unwrap();
+    std::os::unix::fs::symlink(public_data().join(set), bench.path(set)).unwrap();
     bench
 }
 

@@ -96,6 +96,8 @@ pub enum Reason {
     NotLive,
     NoDepth,
     NoFrames,
+    /// A network or a kernel failed, or failed its self-test.
+    Perception,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

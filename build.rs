@@ -1,0 +1,42 @@
+//! Builds the TensorRT shim if TensorRT's headers are there. Pippin builds and runs without it.
+
+use std::env;
+use std::path::PathBuf;
+
+const VARIABLE: &str = "TENSORRT_INCLUDE_DIR";
+const HEADERS: [&str; 2] = ["NvInfer.h", "NvOnnxParser.h"];
+const SHIM: &str = "src/infer/tensorrt";
+
+fn main() {
+    println!("cargo::rustc-check-cfg=cfg(tensorrt)");
+    println!("cargo::rerun-if-env-changed={VARIABLE}");
+    println!("cargo::rerun-if-changed={SHIM}/shim.cpp");
+    println!("cargo::rerun-if-changed={SHIM}/include");
+    let Some(folder) = headers() else { return };
+    println!("cargo::rerun-if-changed={}", folder.join("NvInferVersion.h").display());
+    cc::Build::new()
+        .cpp(true)
+        .std("c++17")
+        .include(format!("{SHIM}/include"))
+        .flag("-isystem")
+        .flag(&folder)
+        .file(format!("{SHIM}/shim.cpp"))
+        .compile("pippin_tensorrt_shim");
+    println!("cargo::rustc-cfg=tensorrt");
+}
+
+/// The folder that the user names, else the one where NVIDIA's packages put them.
+fn headers() -> Option<PathBuf> {
+    let missing = |folder: &PathBuf| HEADERS.into_iter().find(|name| !folder.join(name).is_file());
+    if let Some(named) = env::var_os(VARIABLE).filter(|name| !name.is_empty()).map(PathBuf::from) {
+        let Some(header) = missing(&named) else { return Some(named) };
+        println!("cargo::error={VARIABLE} is {}, which has no {header}", named.display());
+        return None;
+    }
+    let architecture = env::var("CARGO_CFG_TARGET_ARCH").ok()?;
+    let system = [format!("/usr/include/{architecture}-linux-gnu"), "/usr/include".into()];
+    // In a cross build, /usr/include is the other machine's.
+    let native = env::var("HOST") == env::var("TARGET");
+    let mut system = system.into_iter().take(if native { 2 } else { 1 }).map(PathBuf::from);
+    system.find(|folder| missing(folder).is_none())
+}

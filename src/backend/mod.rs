@@ -1,0 +1,77 @@
+//! Chooses what does the heavy work, the GPU or the CPU, and makes it ready.
+
+mod accelerator;
+pub mod parity;
+mod self_test;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+pub use accelerator::{Accelerator, Verified, recipes};
+
+use crate::cache::{Build, Cache};
+use crate::error::BadInput;
+use crate::infer::{Backend, Models, Runtime};
+use crate::perceive::{CpuEyes, Eyes};
+use crate::size::{CpuSolver, Solver};
+
+/// Every release of Jetson Linux has this file.
+const JETSON_RELEASE: &str = "/etc/nv_tegra_release";
+
+pub struct Workers {
+    /// Never `Auto`.
+    pub backend: Backend,
+    pub eyes: Box<dyn Eyes>,
+    pub solver: Box<dyn Solver>,
+}
+
+impl Workers {
+    /// What is missing is a [`BadInput`]. Any other error is a fault: a GPU that is there and gives
+    /// wrong answers is not worked around, even by `Auto`.
+    pub fn start(wanted: Backend, models: &Models) -> Result<Self> {
+        let workers = match wanted {
+            Backend::Auto => match Self::on_gpu(models) {
+                Err(why) if why.is::<BadInput>() => {
+                    let level = fallback_level(Path::new(JETSON_RELEASE));
+                    log::log!(level, "running on the CPU, which is slower: {why:#}");
+                    Self::on_cpu(Runtime::fastest(), models)?
+                }
+                started => started?,
+            },
+            Backend::Tensorrt => Self::on_gpu(models)?,
+            Backend::Onnxruntime => Self::on_cpu(Runtime::onnxruntime()?, models)?,
+            Backend::Builtin => Self::on_cpu(Runtime::Builtin, models)?,
+        };
+        log::info!("back end: {}", workers.backend);
+        Ok(workers)
+    }
+
+    fn on_gpu(models: &Models) -> Result<Self> {
+        let Verified { eyes, solver, .. } =
+            Accelerator::find()?.verify(models, &Cache::open(Build::IfNeeded)?)?;
+        Ok(Self { backend: Backend::Tensorrt, eyes: Box::new(eyes), solver: Box::new(solver) })
+    }
+
+    fn on_cpu(runtime: Runtime, models: &Models) -> Result<Self> {
+        let eyes = Box::new(CpuEyes::new(&runtime, models)?);
+        Ok(Self { backend: runtime.backend(), eyes, solver: Box::new(CpuSolver) })
+    }
+}
+
+/// On a Jetson an idle GPU is always a mistake. At a desk it is the usual thing.
+fn fallback_level(jetson_release: &Path) -> log::Level {
+    if jetson_release.exists() { log::Level::Warn } else { log::Level::Debug }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn on_a_jetson_falling_back_to_the_cpu_is_a_warning() {
+        let release = tempfile::NamedTempFile::new().unwrap();
+        assert_eq!(fallback_level(release.path()), log::Level::Warn);
+        assert_eq!(fallback_level(&release.into_temp_path().join("absent")), log::Level::Debug);
+    }
+}

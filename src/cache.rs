@@ -1,0 +1,133 @@
+//! Keeps what is slow to build, engines and kernels, from one start to the next.
+//!
+//! A file is one line of JSON, with its key and the hash of the rest, and then the built bytes.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+
+const EXTENSION: &str = "plan";
+
+/// Everything that could make a build stale.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Key {
+    pub name: String,
+    pub source_sha256: String,
+    /// With its version, where a build is good for that version alone.
+    pub compiler: String,
+    pub gpu: String,
+    pub precision: String,
+    pub shapes: Vec<[usize; 4]>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Heading {
+    key: Key,
+    sha256: String,
+}
+
+pub struct Entry {
+    pub path: PathBuf,
+    /// Its key and its size in bytes, unless it is damaged.
+    pub whole: Option<(Key, usize)>,
+}
+
+/// When to build.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Build {
+    IfNeeded,
+    Always,
+    Never,
+}
+
+pub struct Cache {
+    folder: PathBuf,
+    build: Build,
+}
+
+impl Cache {
+    /// In `pippin` under the user's cache folder.
+    pub fn open(build: Build) -> Result<Self> {
+        let home = dirs::cache_dir().context("there is no cache folder: set XDG_CACHE_HOME")?;
+        Ok(Self { folder: home.join("pippin"), build })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Loads the stored bytes or, if there are none, or they are damaged or will not load, builds
+    /// and stores new ones.
+    pub fn get<T>(
+        &self,
+        key: &Key,
+        build: impl FnOnce() -> Result<Vec<u8>>,
+        load: impl Fn(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let path = self.path(key)?;
+        if self.build != Build::Always && path.exists() {
+            let loaded = read(&path).and_then(|(stored, bytes)| {
+                ensure!(stored == *key, "it was built for something else");
+                load(&bytes)
+            });
+            match loaded {
+                Err(why) if self.build == Build::IfNeeded => {
+                    log::warn!("{}: {why:#}; building it again", path.display())
+                }
+                loaded => return loaded.with_context(|| path.display().to_string()),
+            }
+        }
+        if self.build == Build::Never {
+            bail!("it is not in {}: run `pippin engines build`", self.folder.display());
+        }
+        let bytes = build()?;
+        let loaded = load(&bytes)?;
+        if let Err(why) = self.store(&path, key, &bytes) {
+            log::warn!("cannot keep {}: {why}; every start will build it again", path.display());
+        }
+        Ok(loaded)
+    }
+
+    /// In the order of their names.
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        let listing = match fs::read_dir(&self.folder) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            listing => listing.with_context(|| self.folder.display().to_string())?,
+        };
+        let mut paths = listing.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
+        paths.sort();
+        let whole = |path: &Path| read(path).ok().map(|(key, bytes)| (key, bytes.len()));
+        Ok(paths.into_iter().map(|path| Entry { whole: whole(&path), path }).collect())
+    }
+
+    fn path(&self, key: &Key) -> Result<PathBuf> {
+        let hash = &files::sha256(serde_json::to_vec(key)?)[..16];
+        Ok(self.folder.join(format!("{}-{}-{hash}.{EXTENSION}", key.name, key.precision)))
+    }
+
+    /// The file gets its name only once it is whole on the disk, so a power cut leaves none in part.
+    fn store(&self, path: &Path, key: &Key, bytes: &[u8]) -> Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        let heading = Heading { key: key.clone(), sha256: files::sha256(bytes) };
+        writeln!(file, "{}", serde_json::to_string(&heading)?)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    }
+}
+
+fn read(path: &Path) -> Result<(Key, Vec<u8>)> {
+    let mut line = files::read(path)?;
+    let bytes = line.split_off(line.iter().position(|&byte| byte == b'\n').map_or(0, |at| at + 1));
+    let heading = serde_json::from_slice::<Heading>(&line).ok();
+    let whole = heading.filter(|heading| heading.sha256 == files::sha256(&bytes));
+    Ok((whole.context("it is damaged")?.key, bytes))
+}

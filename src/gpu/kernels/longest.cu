@@ -1,0 +1,24 @@
+// The longest segment within each set of points, by trying every pair. Twin of size/lseg.rs.
+
+#include "points.cuh"
+
+struct Longest {
+  const Set* batch;
+  float* squares;  // one for each block: the square of the longest that it found
+};
+
+// Grid: sets by any number of slices.
+extern "C" __global__ void longest(Longest job) {
+  const Set set = job.batch[blockIdx.x];
+  const Vec3* points = values_of<Vec3>(job.batch, set);
+  float best = 0;
+  for (unsigned first = blockIdx.y * THREADS; first < set.count; first += gridDim.y * THREADS) {
+    const Vec3 from = points[min(first + threadIdx.x, set.count - 1)];
+    // A pair with an earlier point was tried from that point's side.
+    visit_all(points + first, set.count - first,
+              [&](Vec3 to) { best = fmaxf(best, norm_squared(to - from)); });
+  }
+  // Floats that are not negative sort as their bits do.
+  best = __uint_as_float(block_max(__float_as_uint(best)));
+  if (threadIdx.x == 0) job.squares[blockIdx.x * gridDim.y + blockIdx.y] = best;
+}

@@ -1,0 +1,85 @@
+// RANSAC for a sphere or a cone of rays, one thread a hypothesis. Twin of size/ransac.rs.
+
+#include "points.cuh"
+
+struct Ransac {
+  const Set* batch;
+  unsigned* merits;  // one for each block: that of its best round, or 0
+  unsigned long long seed;
+  unsigned rounds;
+  float enough;
+  float min_spread;
+  unsigned is_cone;
+};
+
+// A merit is a score above the complement of the round: of equal scores, the first round wins.
+constexpr unsigned ROUND_BITS = 12;
+constexpr unsigned LAST_ROUND = (1u << ROUND_BITS) - 1;
+constexpr unsigned ENOUGH_SCORE = ~0u >> ROUND_BITS;
+
+// Draws points with PCG-XSH-RR 64/32, on the stream that is the round's number.
+struct Sampler {
+  const Vec3* points;
+  unsigned count;
+  unsigned long long state, increment;
+
+  __device__ Sampler(const Vec3* points, unsigned count, unsigned long long seed, unsigned round)
+      : points(points), count(count), state(seed + 2ull * round + 1), increment(2ull * round + 1) {
+    step();
+  }
+
+  __device__ void step() { state = state * 6364136223846793005ull + increment; }
+
+  __device__ Vec3 draw() {
+    const unsigned mixed = ((state >> 18) ^ state) >> 27, turn = state >> 59;
+    const unsigned long long random = mixed >> turn | mixed << (-turn & 31);
+    step();
+    return points[random * count >> 32];
+  }
+};
+
+struct Hypothesis {
+  bool sound;
+  Vec3 centre;
+  float radius;
+};
+
+__device__ inline Hypothesis cone_through(Sampler& sampler, float min_spread) {
+  const Vec3 a = sampler.draw(), u = sampler.draw() - a, v = sampler.draw() - a;
+  const Vec3 normal = cross(u, v);
+  const Vec3 axis = normal / copysignf(sqrtf(norm_squared(normal)), dot(normal, a));
+  return {norm_squared(normal) > min_spread * (norm_squared(u) * norm_squared(v)), axis,
+          sqrtf(norm_squared(a - axis))};
+}
+
+__device__ inline Hypothesis sphere_through(Sampler& sampler, float min_spread) {
+  const Vec3 a = sampler.draw();
+  const Vec3 u = sampler.draw() - a, v = sampler.draw() - a, w = sampler.draw() - a;
+  const float uu = norm_squared(u), vv = norm_squared(v), ww = norm_squared(w);
+  const float volume = dot(u, cross(v, w));
+  const Vec3 offset = (cross(v, w) * uu + cross(w, u) * vv + cross(u, v) * ww) / (2 * volume);
+  return {volume * volume > min_spread * (uu * vv * ww), a + offset, sqrtf(norm_squared(offset))};
+}
+
+// Grid: sets by as many blocks as hold the rounds.
+extern "C" __global__ void ransac(Ransac job) {
+  const Set set = job.batch[blockIdx.x];
+  const Vec3* points = values_of<Vec3>(job.batch, set);
+  const unsigned round = blockIdx.y * THREADS + threadIdx.x;
+  Hypothesis guess = {};
+  if (round < job.rounds && set.count > 0) {
+    Sampler sampler(points, set.count, job.seed, round);
+    guess = job.is_cone ? cone_through(sampler, job.min_spread)
+                        : sphere_through(sampler, job.min_spread);
+  }
+  const float inner = fmaxf(guess.radius - set.tolerance, 0), outer = guess.radius + set.tolerance;
+  unsigned inliers = 0;
+  visit_all(points, set.count, [&](Vec3 at) {
+    const float square = norm_squared(at - guess.centre);
+    inliers += inner * inner <= square && square <= outer * outer;
+  });
+  const unsigned score = inliers >= job.enough * set.count ? ENOUGH_SCORE : inliers;
+  const bool counts = guess.sound && inliers > 0;
+  const unsigned best = block_max(counts ? score << ROUND_BITS | (LAST_ROUND - round) : 0);
+  if (threadIdx.x == 0) job.merits[blockIdx.x * gridDim.y + blockIdx.y] = best;
+}

@@ -1,0 +1,74 @@
+//! The CUDA device: its one stream, memory on it, and the kernels. The driver is loaded at run
+//! time. Each kernel's launcher stands beside its CPU twin, in `perceive` or `size`.
+
+mod buffer;
+mod kernels;
+mod nvrtc;
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, sys};
+
+pub use buffer::{Address, Buffer};
+pub use kernels::{Kernels, THREADS};
+pub use nvrtc::compile;
+
+use crate::error::BadInput;
+
+pub struct Gpu {
+    stream: Arc<CudaStream>,
+    /// As in "Orin".
+    name: String,
+    /// As in "sm_87".
+    architecture: String,
+    /// How often the stream has been waited for.
+    waits: Cell<u64>,
+}
+
+impl Gpu {
+    /// The first device; `CUDA_VISIBLE_DEVICES` chooses which that is.
+    pub fn open() -> Result<Rc<Self>, BadInput> {
+        // SAFETY: this loads NVIDIA's driver library, whose initialisers ask nothing of us.
+        if !unsafe { sys::is_culib_present() } {
+            return Err(BadInput("there is no NVIDIA driver (libcuda.so.1 was not found)".into()));
+        }
+        Self::first().map(Rc::new).map_err(|cause| {
+            BadInput(format!(
+                "CUDA does not start ({cause}): check that there is a GPU and, on a Jetson, \
+                 that this user is in the groups video and render"
+            ))
+        })
+    }
+
+    fn first() -> Result<Self, DriverError> {
+        let context = CudaContext::new(0)?;
+        // SAFETY: cudarc's events order work across streams, and there is only one.
+        unsafe { context.disable_event_tracking() };
+        let (major, minor) = context.compute_capability()?;
+        Ok(Self {
+            stream: context.new_stream()?,
+            name: context.name()?,
+            architecture: format!("sm_{major}{minor}"),
+            waits: Cell::new(0),
+        })
+    }
+
+    /// What compiled code and engines are good for, as in "Orin, sm_87".
+    pub fn identity(&self) -> String {
+        format!("{}, {}", self.name, self.architecture)
+    }
+
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    /// Returns once all that was queued has run. A kernel's fault surfaces here.
+    pub fn wait(&self) -> Result<()> {
+        self.stream.synchronize().context("the GPU failed")?;
+        self.waits.update(|waits| waits + 1);
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! Carries depth from its own sensor into one fruit's window, and nowhere else.
+//!
+//! As in librealsense, each depth pixel covers every colour pixel that its footprint touches, and
+//! the nearest surface wins.
+
+use crate::camera::{Depth, DepthSensor, Pixel, Rect, Vec3};
+use crate::fruit::Window;
+
+/// The depths between which a window's region is sought. Only the D405 reads nearer, and its
+/// colour comes from its depth sensor.
+const DEPTHS_M: [f32; 2] = [0.1, 100.0];
+
+/// Left, top, right and bottom of the depth pixels that may land in `window`.
+pub fn region(depth: &Depth, sensor: &DepthSensor, window: &Window) -> [u32; 4] {
+    let far = window.corner.add_scalar(window.cell_px * window.side as f32);
+    let (near, to_sensor) = (window.corner, sensor.rotation.transpose());
+    let corners = [near, far, Pixel::new(near.x, far.y), Pixel::new(far.x, near.y)];
+    let points = corners.iter().flat_map(|&at| DEPTHS_M.map(|z| depth.intrinsics.point(at, z)));
+    let seen = points.map(|at| sensor.intrinsics.project(to_sensor * (at - sensor.translation_m)));
+    // A footprint reaches to the far side of each colour pixel that it touches.
+    let margin = 2.0 + sensor.intrinsics.focal() / depth.intrinsics.focal();
+    let region = Rect::enclosing(seen).and_then(|Rect { min, max }| {
+        let padded = Rect { min: min.add_scalar(-margin), max: max.add_scalar(margin) };
+        padded.intersection(&Rect::of_image(depth.image.dimensions()))
+    });
+    region.map_or([0; 4], |Rect { min, max }| [min.x, min.y, max.x, max.y].map(|at| at as u32))
+}
+
+/// In metres along the colour camera's axis, at the colour pixel under each cell's centre.
+pub fn depth(depth: &Depth, sensor: &DepthSensor, window: &Window) -> Vec<f32> {
+    let carry = |x: u32, y: u32, z: f32| -> Vec3 {
+        let point = sensor.intrinsics.point(Pixel::new(x as f32, y as f32), z);
+        let moved = sensor.rotation * point + sensor.translation_m;
+        depth.intrinsics.project(moved).push(moved.z)
+    };
+    let extent = [depth.intrinsics.width as f32, depth.intrinsics.height as f32];
+    let first_cell = |axis: usize, pixel: f32| {
+        let cells = (pixel.clamp(0.0, extent[axis]) - window.corner[axis]) / window.cell_px;
+        ((cells - 0.5).ceil() as usize).min(window.side)
+    };
+
+    let mut patch = vec![f32::INFINITY; window.side * window.side];
+    let [left, top, right, bottom] = region(depth, sensor, window);
+    for (x, y) in (top..bottom).flat_map(|y| (left..right).map(move |x| (x, y))) {
+        let z = f32::from(depth.image[(x, y)][0]) * depth.metres_per_unit;
+        let (from, to) = (carry(x, y, z), carry(x + 1, y + 1, z));
+        if z > 0.0 && from.z > 0.0 && to.z > 0.0 {
+            let [columns, rows] = [0, 1].map(|axis| {
+                first_cell(axis, from[axis].floor())..first_cell(axis, to[axis].floor() + 1.0)
+            });
+            for cell in rows.flat_map(|row| columns.clone().map(move |x| row * window.side + x)) {
+                patch[cell] = patch[cell].min((from.z + to.z) / 2.0);
+            }
+        }
+    }
+    patch.into_iter().map(|z| if z.is_finite() { z } else { 0.0 }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use image::Luma;
+    use nalgebra::Matrix3;
+
+    use super::*;
+    use crate::camera::{DepthImage, Intrinsics};
+
+    /// A post 0.5 m away hides columns 100 to 119 of a wall at 2 m, for a sensor 50 mm to the right.
+    #[test]
+    fn a_near_post_shifts_further_than_the_wall_hides_it_and_leaves_a_shadow() {
+        let intrinsics = Intrinsics::centred(200, 100, 200.0);
+        let post_or_wall = |x, _| Luma([if (100..120).contains(&x) { 500 } else { 2000 }]);
+        let (rotation, translation_m) = (Matrix3::identity(), Vec3::new(0.05, 0.0, 0.0));
+        let sensor = DepthSensor { intrinsics, rotation, translation_m };
+        let seen = Depth {
+            image: DepthImage::from_fn(200, 100, post_or_wall),
+            metres_per_unit: 0.001,
+            intrinsics: Intrinsics::centred(400, 200, 400.0),
+            sensor: Some(sensor),
+        };
+        let window = Window { corner: Pixel::new(190.0, 50.0), cell_px: 1.0, side: 100 };
+        let row = &depth(&seen, &sensor, &window)[5000..5100];
+        // The wall moves by 400 · 0.05 / 2 = 10 pixels, and the post by 40.
+        for (columns, z) in [(190..209, 2.0), (212..238, 0.0), (241..279, 0.5), (282..290, 2.0)] {
+            assert!(columns.clone().all(|x| (row[x - 190] - z).abs() < 1e-6), "{columns:?}");
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Resizes and normalises a frame for the detector.
+
+use anyhow::Result;
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::U8x3;
+use fast_image_resize::{Filter, FilterType, ResizeAlg, ResizeOptions, Resizer};
+
+use crate::camera::RgbView;
+use crate::infer::Normalisation;
+
+/// The filter is a trapezoid over output pixels: 1 out to its flat half-width, and 0 from 1 less
+/// that. At a third it costs as little as a box, and no pixel hangs on a rounding at its edge.
+const FLAT: f64 = 1.0 / 3.0;
+
+/// The flat filter is smooth enough only where it spans several pixels. At 0 it is bilinear.
+pub fn flat_half_width(from_width: u32, to_width: u32) -> f64 {
+    if from_width >= 2 * to_width { FLAT } else { 0.0 }
+}
+
+#[derive(Default)]
+pub struct Shrinker {
+    resizer: Resizer,
+    small: Vec<[u8; 3]>,
+    planes: Vec<f32>,
+}
+
+impl Shrinker {
+    /// Returns three planes.
+    pub fn shrink(
+        &mut self,
+        colour: &RgbView,
+        [width, height]: [u32; 2],
+        normalisation: &Normalisation,
+    ) -> Result<&[f32]> {
+        self.small.resize((width * height) as usize, [0; 3]);
+        let from = TypedImageRef::<U8x3>::from_buffer(colour.width(), colour.height(), colour)?;
+        let mut to = TypedImage::<U8x3>::from_buffer(width, height, self.small.as_flattened_mut())?;
+        let filter = if flat_half_width(colour.width(), width) > 0.0 {
+            let weight = |x: f64| ((1.0 - FLAT - x.abs()) / (1.0 - 2.0 * FLAT)).clamp(0.0, 1.0);
+            FilterType::Custom(Filter::new("trapezoid", weight, 1.0 - FLAT)?)
+        } else {
+            FilterType::Bilinear
+        };
+        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
+        self.resizer.resize_typed(&from, &mut to, &options)?;
+        self.planes.resize(3 * self.small.len(), 0.0);
+        normalisation.apply(&self.small, &mut self.planes);
+        Ok(&self.planes)
+    }
+}

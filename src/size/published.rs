@@ -1,0 +1,59 @@
+//! The six sizers of Zhu et al. Unlike their code, these clip nothing to a likely range.
+
+use anyhow::Result;
+
+use super::sphere::{self, Sphere};
+use super::{Sizer, Sizing, Solver, hough, mean};
+use crate::camera::{Intrinsics, Vec3};
+use crate::fruit::{Crop, Edge};
+
+/// Each fruit's diameter where its fit succeeds; or nothing if the sizer is not one of the six.
+pub fn diameters_m(
+    Sizing { sizer, retain }: Sizing,
+    crops: &[Crop],
+    outlines: &[Vec<Edge>],
+    skins: &[Vec<Vec3>],
+    camera: &Intrinsics,
+    solver: &mut dyn Solver,
+) -> Result<Option<Vec<Option<f32>>>> {
+    let retained = |solver: &mut dyn Solver| -> Result<Vec<Vec<Vec3>>> {
+        let trimmed = retain.trim(skins, |point| point.z, solver)?;
+        Ok(trimmed.into_iter().map(|trimmed| trimmed.kept).collect())
+    };
+    let at_mean_depth = |pixels: Vec<Option<f32>>, retained: Vec<Vec<Vec3>>| {
+        let depths = retained.into_iter().map(|points| mean(points.iter().map(|point| point.z)));
+        pixels
+            .into_iter()
+            .zip(depths)
+            .map(|(pixels, z)| Some(z * pixels? / camera.focal()))
+            .collect()
+    };
+    let across = |sphere: Option<Sphere>| sphere.map(|sphere| 2.0 * sphere.radius);
+
+    Ok(Some(match sizer {
+        Sizer::Silhouette => return Ok(None),
+        Sizer::Bbox => {
+            let sides = crops.iter().map(|crop| Some(crop.detection.bounds.longer_side()));
+            at_mean_depth(sides.collect(), retained(solver)?)
+        }
+        Sizer::Lseg2d => {
+            let flat = |outline: &Vec<Edge>| outline.iter().map(|edge| edge.at.push(0.0)).collect();
+            let outlines: Vec<_> = outlines.iter().map(flat).collect();
+            at_mean_depth(solver.longest(&outlines)?, retained(solver)?)
+        }
+        Sizer::Hough => {
+            let circles = outlines.iter().zip(crops).map(|(outline, crop)| {
+                let pixels: Vec<_> = outline.iter().map(|edge| edge.at).collect();
+                hough::diameter(&pixels, crop.window.cell_px)
+            });
+            at_mean_depth(circles.collect(), retained(solver)?)
+        }
+        Sizer::Lseg3d => retained(solver).and_then(|sets| solver.longest(&sets))?,
+        Sizer::Lsq => {
+            retained(solver)?.iter().map(|set| across(sphere::least_squares(set))).collect()
+        }
+        Sizer::Ransac => {
+            sphere::by_ransac(retained(solver)?, solver)?.into_iter().map(across).collect()
+        }
+    }))
+}
