@@ -152,9 +152,10 @@ fn untrimmed_the_3d_segment_is_the_diameter_on_and_off_axis() {
             .iter_mut()
             .filter(|depth| **depth > centre.z + 0.4)
             .for_each(|depth| *depth = 0.0);
-        // Depth comes in whole pixels, so the rim's last reading may lie a pixel inside it.
-        let (found, pixel_mm) = (measure_retaining("0-100", Sizer::Lseg3d, &crop), centre.norm());
-        assert!((found.unwrap().diameter_mm - DIAMETER_MM).abs() < 0.6 + pixel_mm, "{found:?}");
+        // The last reading may lie a cell or a pixel inside the rim, and the rim is 79.6 mm at 0.4 m.
+        let step_mm = crop.window.cell_px.max(1.0) * centre.norm() * 1000.0 / CAMERA.fx;
+        let found = measure_retaining("0-100", Sizer::Lseg3d, &crop).unwrap();
+        assert!((found.diameter_mm - DIAMETER_MM).abs() < 0.4 + step_mm, "{found:?}");
     }
 }
 

@@ -184,12 +184,18 @@ pub fn share<T>(items: &[T], holds: impl Fn(&T) -> bool) -> f64 {
 pub fn back_ends_gap_mm(bench: &Bench, source: &str) -> f64 {
     let [fast, builtin] =
         ["onnxruntime", "builtin"].map(|name| bench.frames(&format!("{source} --backend {name}")));
-    assert!(!to_pick(&fast).is_empty());
+    gap_mm(&fast, &builtin)
+}
+
+/// Checks that two runs say the same of the same fruit, and returns how far apart their sizes are.
+#[track_caller]
+pub fn gap_mm(first: &[Value], second: &[Value]) -> f64 {
+    assert!(!to_pick(first).is_empty() && first.len() == second.len());
     let mut gap_mm = 0.0_f64;
-    for (fast, builtin) in fast.iter().zip(&builtin) {
-        assert_eq!(fruits(fast).len(), fruits(builtin).len());
-        for fruit in fruits(fast) {
-            let twin = fruit_at(builtin, &rect(&fruit["box"]), 0.97).unwrap();
+    for (first, second) in first.iter().zip(second) {
+        assert_eq!(fruits(first).len(), fruits(second).len());
+        for fruit in fruits(first) {
+            let twin = fruit_at(second, &rect(&fruit["box"]), 0.97).unwrap();
             assert_eq!(fruit["reason"], twin["reason"]);
             let [a, b] = [fruit, twin].map(|fruit| fruit["diameter_mm"].as_f64().unwrap_or(0.0));
             gap_mm = gap_mm.max((a - b).abs());

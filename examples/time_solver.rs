@@ -1,0 +1,73 @@
+//! Times trimming, the longest segment and RANSAC for 50 fruit, on the GPU with its copies and on
+//! the CPU, and leaves the points in a file for `scripts/peer/solver.py`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use pippin::cache::{Build, Cache};
+use pippin::camera::Vec3;
+use pippin::gpu::{Gpu, Kernels};
+use pippin::size::{Cloud, CpuSolver, GpuSolver, Ransac, Retain, Solver, TOLERANCE_M};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
+
+const FRUIT: usize = 50;
+/// An unoccluded fruit covers about this many of its crop's cells.
+const POINTS: usize = 1400;
+
+#[derive(Parser)]
+struct Args {
+    /// Gets fruit × points × 3 floats
+    points: PathBuf,
+    #[arg(long, default_value_t = 200)]
+    rounds: usize,
+}
+
+/// The front of a 75 mm fruit, with up to 4 mm of noise and a tenth of its readings astray.
+fn skin(rng: &mut Pcg32) -> Vec<Vec3> {
+    let mut noise = || Vec3::from_fn(|_, _| rng.random_range(-1.0..1.0));
+    let centre = Vec3::z() * 1.2 + 0.3 * noise();
+    let point = |index: usize| {
+        let (out, error_m) =
+            (noise().normalize(), if index.is_multiple_of(10) { 0.1 } else { 0.004 });
+        centre + 0.0375 * out.xy().push(-out.z.abs()) + Vec3::z() * error_m * noise().z
+    };
+    (0..POINTS).map(point).collect()
+}
+
+/// Each fruit's longest segment and winning round.
+fn solve(skins: &[Vec<Vec3>], solver: &mut dyn Solver) -> Result<impl PartialEq + use<>> {
+    let trimmed = Retain::default().trim(skins, |point| point.z, solver)?;
+    let kept: Vec<_> = trimmed.into_iter().map(|trimmed| trimmed.kept).collect();
+    let longest = solver.longest(&kept)?;
+    let clouds: Vec<_> =
+        kept.into_iter().map(|points| Cloud { points, tolerance: TOLERANCE_M }).collect();
+    Ok((longest, solver.winners(Ransac::Sphere, &clouds)?))
+}
+
+fn main() -> Result<()> {
+    let Args { points, rounds } = Args::parse();
+    let rng = &mut Pcg32::seed_from_u64(0);
+    let skins: Vec<_> = (0..FRUIT).map(|_| skin(rng)).collect();
+    std::fs::write(points, bytemuck::cast_slice(&skins.concat()))?;
+
+    let gpu = Gpu::open()?;
+    let on_gpu = &mut GpuSolver::new(Kernels::load(&gpu, &Cache::open(Build::IfNeeded)?)?);
+    ensure!(solve(&skins, on_gpu)? == solve(&skins, &mut CpuSolver)?, "the two disagree");
+    let solvers: [(_, &mut dyn Solver); 2] =
+        [(gpu.identity(), on_gpu), ("one CPU core".into(), &mut CpuSolver)];
+    for (place, solver) in solvers {
+        let time = |_| {
+            let started = Instant::now();
+            solve(&skins, solver).map(|_| started.elapsed())
+        };
+        let mut times = (0..=rounds).map(time).collect::<Result<Vec<_>>>()?;
+        let median_ms = 1000.0 * times.select_nth_unstable(rounds / 2).1.as_secs_f64();
+        println!(
+            "| trim, longest segment and RANSAC, {FRUIT} fruit, {place} | {median_ms:.3} ms |"
+        );
+    }
+    Ok(())
+}
