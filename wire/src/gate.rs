@@ -2,26 +2,37 @@
 
 use heapless::HistoryBuf;
 
-use crate::{Epoch, Target, TargetId, Targets, Tick, ToController, VERSION, Welcome};
+use crate::{
+    ArmStatus, Epoch, MAX_ARMS, Outcome, Outlook, Point, STALE_MS, Status, Target, TargetId,
+    Targets, Tick, ToController, VERSION, Welcome,
+};
 
-/// An offer lasts half a second, in which far fewer picks than this can start.
+/// An offer goes stale within a second, in which far fewer picks than this can start.
 const REMEMBERED_STARTS: usize = 32;
 
-/// Lets a pick start only once, before its expiry, in the current epoch, and only if it is
-/// of the kind, live or rehearsal, that this controller wants.
+/// Keeps a controller's side of the protocol. A pick starts only once, before its expiry, in the
+/// current epoch, on a still base, and only if it is of the kind, live or rehearsal, that is wanted.
+///
+/// Every call that takes `now` also lets time pass, so make one at least once a day.
 pub struct Gate {
-    arms: u8,
     wants_rehearsal: bool,
-    epoch: Option<Epoch>,
-    offer: Targets,
+    status: Status,
+    offer: Option<(Outlook, Targets)>,
     started: HistoryBuf<(Epoch, TargetId), REMEMBERED_STARTS>,
+    /// When the epoch, the base or the hold last changed, and when each arm last started, if that
+    /// was so lately that Pippin may not know.
+    changed: Option<Tick>,
+    starts: [Option<Tick>; MAX_ARMS],
 }
 
 impl Gate {
-    /// For a controller that moves real arms.
+    /// For a controller that moves real arms. Its base counts as moving until it says otherwise.
     pub fn live(arms: u8) -> Self {
-        let (offer, started) = (Targets::new(), HistoryBuf::new());
-        Self { arms, wants_rehearsal: false, epoch: None, offer, started }
+        let arms = (0..MAX_ARMS.min(arms.into())).map(|_| ArmStatus::default()).collect();
+        let status =
+            Status { epoch: None, tick: Tick(0), base_still: false, stops: 0, hold: false, arms };
+        let (started, starts) = (HistoryBuf::new(), [None; MAX_ARMS]);
+        Self { wants_rehearsal: false, status, offer: None, started, changed: None, starts }
     }
 
     /// For a controller that moves nothing.
@@ -29,44 +40,116 @@ impl Gate {
         Self { wants_rehearsal: true, ..Self::live(arms) }
     }
 
-    /// What to put in each status.
-    pub fn epoch(&self) -> Option<Epoch> {
-        self.epoch
-    }
-
     /// Takes in a message, and returns the answer to send if it is a greeting.
-    pub fn hear(&mut self, message: ToController) -> Option<Welcome> {
-        let (outlook, offer) = match message {
-            ToController::Greeting { version, epoch } => {
-                self.epoch = (version == VERSION).then_some(epoch);
-                self.offer.clear();
-                let Self { arms, wants_rehearsal, .. } = *self;
-                return Some(Welcome { version: VERSION, epoch, arms, wants_rehearsal });
-            }
-            ToController::Live(outlook, offer) if !self.wants_rehearsal => (outlook, offer),
-            ToController::Rehearsal(outlook, offer) if self.wants_rehearsal => (outlook, offer),
+    pub fn hear(&mut self, message: ToController, now: Tick) -> Option<Welcome> {
+        self.pass_time(now);
+        let (outlook, targets) = match message {
+            ToController::Greeting { version, epoch } => return Some(self.greet(version, epoch)),
+            ToController::Live(outlook, targets) if !self.wants_rehearsal => (outlook, targets),
+            ToController::Rehearsal(outlook, targets) if self.wants_rehearsal => (outlook, targets),
             ToController::Outlook(outlook)
             | ToController::Live(outlook, _)
             | ToController::Rehearsal(outlook, _) => (outlook, Targets::new()),
         };
-        if self.epoch == Some(outlook.epoch) {
-            self.offer = offer;
+        if self.status.epoch == Some(outlook.epoch) {
+            self.offer = knows_of(self.changed, &outlook).then_some((outlook, targets));
         }
         None
     }
 
-    /// Call this as an idle arm is about to move: the target returned counts as started.
-    ///
-    /// While the arm's offer still lists a started target, Pippin has not heard of that pick.
-    /// The arm then waits, so that no pick's news is overwritten by the next.
+    /// Send this at least ten times a second.
+    pub fn status(&mut self, now: Tick) -> &Status {
+        self.pass_time(now);
+        &self.status
+    }
+
+    /// How things stand with Pippin at this stop, or `None` if it has not said so lately.
+    pub fn outlook(&mut self, now: Tick) -> Option<Outlook> {
+        self.pass_time(now);
+        self.offer.as_ref().map(|&(outlook, _)| outlook)
+    }
+
+    pub fn set_base_still(&mut self, still: bool, now: Tick) {
+        self.pass_time(now);
+        if still != self.status.base_still {
+            self.status.base_still = still;
+            self.status.stops = self.status.stops.wrapping_add(still.into());
+            self.change();
+        }
+    }
+
+    pub fn set_hold(&mut self, hold: bool, now: Tick) {
+        self.pass_time(now);
+        if hold != self.status.hold {
+            self.status.hold = hold;
+            self.change();
+        }
+    }
+
+    pub fn set_tool(&mut self, arm: u8, tool: Point) {
+        if let Some(arm) = self.status.arms.get_mut(usize::from(arm)) {
+            arm.tool = tool;
+        }
+    }
+
+    /// Call this as an arm is about to move: the target returned counts as started.
     pub fn start(&mut self, arm: u8, now: Tick) -> Option<Target> {
-        let epoch = self.epoch?;
-        let mut offered = self.offer.iter().filter(|target| target.arm == arm);
-        if offered.clone().any(|target| self.started.contains(&(epoch, target.id))) {
+        self.pass_time(now);
+        let (outlook, targets) = self.offer.as_ref()?;
+        let free = self.status.base_still && !self.status.hold;
+        let state = self.status.arms.get_mut(usize::from(arm))?;
+        // An arm waits until Pippin has heard of its last start, so that none goes unreported.
+        let last_start = &mut self.starts[usize::from(arm)];
+        if !free || state.picking.is_some() || !knows_of(*last_start, outlook) {
             return None;
         }
-        let target = *offered.find(|target| now.is_before(target.expiry))?;
-        self.started.write((epoch, target.id));
+        let is_new = |target: &Target| !self.started.contains(&(outlook.epoch, target.id));
+        let due = |target: &&Target| target.arm == arm && now.is_before(target.expiry);
+        let target = *targets.iter().filter(due).find(|target| is_new(target))?;
+        self.started.write((outlook.epoch, target.id));
+        (state.picking, *last_start) = (Some((target.id, target.centre)), Some(now));
         Some(target)
     }
+
+    /// Call this once the arm has let go of its fruit, or has given up.
+    pub fn finish(&mut self, arm: u8, outcome: Outcome) {
+        if let Some(arm) = self.status.arms.get_mut(usize::from(arm))
+            && let Some((id, _)) = arm.picking.take()
+        {
+            arm.last = (id != TargetId::EARLIER).then_some((id, outcome));
+        }
+    }
+
+    fn greet(&mut self, version: u8, epoch: Epoch) -> Welcome {
+        let adopted = (version == VERSION).then_some(epoch);
+        if adopted != self.status.epoch {
+            self.status.epoch = adopted;
+            self.change();
+            for arm in &mut self.status.arms {
+                arm.picking = arm.picking.map(|(_, centre)| (TargetId::EARLIER, centre));
+                arm.last = None;
+            }
+        }
+        let arms = self.status.arms.len() as u8;
+        Welcome { version: VERSION, epoch, arms, wants_rehearsal: self.wants_rehearsal }
+    }
+
+    fn change(&mut self) {
+        (self.offer, self.changed) = (None, Some(self.status.tick));
+    }
+
+    /// Forgets what has gone stale, before the clock can wrap round to it again.
+    fn pass_time(&mut self, now: Tick) {
+        self.status.tick = now;
+        let stale = |then: Tick| now.since(then) > STALE_MS;
+        self.offer.take_if(|(outlook, _)| stale(outlook.heard));
+        for mark in self.starts.iter_mut().chain([&mut self.changed]) {
+            mark.take_if(|&mut then| stale(then));
+        }
+    }
+}
+
+/// Whether Pippin had heard a status from after `event` when it formed this outlook.
+fn knows_of(event: Option<Tick>, outlook: &Outlook) -> bool {
+    event.is_none_or(|event| event.is_before(outlook.heard))
 }

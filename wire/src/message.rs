@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub const VERSION: u8 = 1;
 pub const MAX_ARMS: usize = 4;
 pub const TARGETS_PER_ARM: usize = 2;
+/// Each side takes the other for gone when its last news is older than this.
+pub const STALE_MS: u32 = 1000;
 
 /// Each arm's targets stand in the order in which to pick them.
 pub type Targets = Vec<Target, { MAX_ARMS * TARGETS_PER_ARM }>;
@@ -15,7 +17,7 @@ pub type Targets = Vec<Target, { MAX_ARMS * TARGETS_PER_ARM }>;
 /// Every message but the greeting replaces the whole offer: a target that is absent is retracted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToController {
-    /// Repeated until it is welcomed.
+    /// Repeated until it is welcomed and a status has its epoch.
     Greeting { version: u8, epoch: Epoch },
     /// Nothing is on offer.
     Outlook(Outlook),
@@ -44,6 +46,11 @@ impl Tick {
         Self(self.0.wrapping_add(ms))
     }
 
+    /// Huge if `earlier` is in fact later.
+    pub fn since(self, earlier: Self) -> u32 {
+        self.0.wrapping_sub(earlier.0)
+    }
+
     /// Right across a wrap, for ticks less than 24 days apart.
     pub fn is_before(self, other: Self) -> bool {
         other.0.wrapping_sub(self.0).cast_signed() > 0
@@ -52,6 +59,11 @@ impl Tick {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TargetId(#[serde(with = "le")] pub u32);
+
+impl TargetId {
+    /// Stands for a pick that began in an earlier epoch. No target has this id.
+    pub const EARLIER: Self = Self(0);
+}
 
 /// Millimetres in an arm's base frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,6 +80,8 @@ pub struct Point {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outlook {
     pub epoch: Epoch,
+    /// Of the last status that Pippin heard: all that this outlook knows of the controller.
+    pub heard: Tick,
     pub state: State,
     pub reason: Reason,
     /// Counts of fruit; 255 means that many or more.
@@ -98,6 +112,10 @@ pub enum Reason {
     NoFrames,
     /// A network or a kernel failed, or failed its self-test.
     Perception,
+    /// The picture is too dark, or all of one level.
+    NoLight,
+    /// With `NothingLeft`: the waiting fruit has had its time, and is still undecided.
+    Undecided,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
