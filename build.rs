@@ -1,7 +1,7 @@
 //! Builds the TensorRT shim if TensorRT's headers are there. Pippin builds and runs without it.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const VARIABLE: &str = "TENSORRT_INCLUDE_DIR";
 const HEADERS: [&str; 2] = ["NvInfer.h", "NvOnnxParser.h"];
@@ -14,14 +14,13 @@ fn main() {
     println!("cargo::rerun-if-changed={SHIM}/include");
     let Some(folder) = headers() else { return };
     println!("cargo::rerun-if-changed={}", folder.join("NvInferVersion.h").display());
-    cc::Build::new()
-        .cpp(true)
-        .std("c++17")
-        .include(format!("{SHIM}/include"))
-        .flag("-isystem")
-        .flag(&folder)
-        .file(format!("{SHIM}/shim.cpp"))
-        .compile("pippin_tensorrt_shim");
+    let mut build = cc::Build::new();
+    // Naming the compiler's own folder again would put it ahead of the C++ library's.
+    if folder != Path::new("/usr/include") {
+        build.flag("-isystem").flag(&folder);
+    }
+    build.cpp(true).std("c++17").include(format!("{SHIM}/include"));
+    build.file(format!("{SHIM}/shim.cpp")).compile("pippin_tensorrt_shim");
     println!("cargo::rustc-cfg=tensorrt");
 }
 

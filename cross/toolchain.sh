@@ -6,6 +6,7 @@ target=aarch64-unknown-linux-gnu
 output=$(realpath -m "${CARGO_TARGET_DIR:-target}/cross")
 toolchain=$output/toolchain
 tools=$toolchain/bin/aarch64-conda-linux-gnu
+gcc_folder=$toolchain/lib/gcc/aarch64-conda-linux-gnu/14.3.0
 packages=(rust=1.94.0 "rust-std-$target=1.94.0" gxx_linux-aarch64=14.3.0 sysroot_linux-aarch64=2.28
   qemu-execve-aarch64=10.2.2)
 

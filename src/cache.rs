@@ -1,6 +1,7 @@
 //! Keeps what is slow to build, engines and kernels, from one start to the next.
 //!
-//! A file is one line of JSON, with its key and the hash of the rest, and then the built bytes.
+//! A file is one line of JSON, with its key and the hash of the rest, and then the built bytes:
+//! none, for a build that has been given up on.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -71,7 +72,11 @@ impl Cache {
     ) -> Result<T> {
         let path = self.path(key)?;
         if self.build != Build::Always && path.exists() {
-            let loaded = read(&path).and_then(|(stored, bytes)| {
+            let stored = read(&path);
+            if stored.as_ref().is_ok_and(|(_, bytes)| bytes.is_empty()) {
+                bail!("it failed before, and only `pippin engines build --fresh` tries it again");
+            }
+            let loaded = stored.and_then(|(stored, bytes)| {
                 ensure!(stored == *key, "it was built for something else");
                 load(&bytes)
             });
@@ -87,10 +92,22 @@ impl Cache {
         }
         let bytes = build()?;
         let loaded = load(&bytes)?;
-        if let Err(why) = self.store(&path, key, &bytes) {
-            log::warn!("cannot keep {}: {why}; every start will build it again", path.display());
-        }
+        self.keep(key, &bytes);
         Ok(loaded)
+    }
+
+    /// Spares later starts a slow build that is known to fail.
+    pub fn give_up_on(&self, key: &Key) {
+        if self.build != Build::Never {
+            self.keep(key, &[]);
+        }
+    }
+
+    fn keep(&self, key: &Key, bytes: &[u8]) {
+        if let Err(why) = self.store(key, bytes) {
+            let (name, folder) = (&key.name, self.folder.display());
+            log::warn!("cannot keep the {name} in {folder}: {why}; every start will build anew");
+        }
     }
 
     /// In the order of their names.
@@ -112,14 +129,14 @@ impl Cache {
     }
 
     /// The file gets its name only once it is whole on the disk, so a power cut leaves none in part.
-    fn store(&self, path: &Path, key: &Key, bytes: &[u8]) -> Result<()> {
+    fn store(&self, key: &Key, bytes: &[u8]) -> Result<()> {
         fs::create_dir_all(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         let heading = Heading { key: key.clone(), sha256: files::sha256(bytes) };
         writeln!(file, "{}", serde_json::to_string(&heading)?)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
+        file.persist(self.path(key)?)?;
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 use super::self_test::{Exam, SelfTest};
 use crate::cache::{Cache, Key};
@@ -60,27 +60,32 @@ impl Accelerator {
         Ok(Verified { eyes, solver, precisions: [first, second] })
     }
 
+    /// A precision that fails where the next one passes is not tried again at later starts.
     fn first_to_pass(
         &self,
         recipes: &[Recipe],
-        exam: &Exam,
+        exams: &[Exam],
         cache: &Cache,
     ) -> Result<(Engine, Precision)> {
-        let mut failure = None;
-        for recipe @ &Recipe { name, precision, .. } in recipes {
-            if let Some(why) = failure.take() {
-                log::warn!("{why}; trying {precision}");
+        let (recipe, others) = recipes.split_first().expect("every model has full precision");
+        let key = self.tensorrt.key(&self.gpu, recipe);
+        let load = |plan: &[u8]| {
+            let mut engine = self.tensorrt.load(&self.gpu, recipe, plan)?;
+            exams
+                .iter()
+                .try_for_each(|exam| exam.set(&mut engine))
+                .context("the self-test failed")?;
+            Ok((engine, recipe.precision))
+        };
+        let passed = cache.get(&key, || self.tensorrt.build(recipe), load);
+        let title = || format!("the {}'s {} engine", recipe.name, recipe.precision);
+        match (passed.with_context(title), others) {
+            (Err(why), [next, ..]) => {
+                log::warn!("{why:#}; trying {}", next.precision);
+                self.first_to_pass(others, exams, cache).inspect(|_| cache.give_up_on(&key))
             }
-            let passed = self.tensorrt.engine(&self.gpu, cache, recipe).and_then(|mut engine| {
-                exam.set(&mut engine).context("the self-test failed")?;
-                Ok(engine)
-            });
-            match passed {
-                Ok(engine) => return Ok((engine, precision)),
-                Err(why) => failure = Some(anyhow!("the {name}'s {precision} engine: {why:#}")),
-            }
+            (passed, _) => passed,
         }
-        Err(failure.expect("every model has a recipe in full precision"))
     }
 }
 

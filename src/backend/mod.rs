@@ -12,6 +12,7 @@ pub use accelerator::{Accelerator, Verified, recipes};
 
 use crate::cache::{Build, Cache};
 use crate::error::BadInput;
+use crate::gpu::Gpu;
 use crate::infer::{Backend, Models, Runtime};
 use crate::perceive::{CpuEyes, Eyes};
 use crate::size::{CpuSolver, Solver};
@@ -33,7 +34,7 @@ impl Workers {
         let workers = match wanted {
             Backend::Auto => match Self::on_gpu(models) {
                 Err(why) if why.is::<BadInput>() => {
-                    let level = fallback_level(Path::new(JETSON_RELEASE));
+                    let level = fallback_level(Path::new(JETSON_RELEASE), Gpu::has_driver());
                     log::log!(level, "running on the CPU, which is slower: {why:#}");
                     Self::on_cpu(Runtime::fastest(), models)?
                 }
@@ -59,9 +60,10 @@ impl Workers {
     }
 }
 
-/// On a Jetson an idle GPU is always a mistake. At a desk it is the usual thing.
-fn fallback_level(jetson_release: &Path) -> log::Level {
-    if jetson_release.exists() { log::Level::Warn } else { log::Level::Debug }
+/// On a Jetson an idle GPU is always a mistake, with or without its driver. At a desk with no NVIDIA
+/// driver it is the usual thing.
+fn fallback_level(jetson_release: &Path, has_driver: bool) -> log::Level {
+    if has_driver || jetson_release.exists() { log::Level::Warn } else { log::Level::Debug }
 }
 
 #[cfg(test)]
@@ -71,7 +73,7 @@ mod tests {
     #[test]
     fn on_a_jetson_falling_back_to_the_cpu_is_a_warning() {
         let release = tempfile::NamedTempFile::new().unwrap();
-        assert_eq!(fallback_level(release.path()), log::Level::Warn);
-        assert_eq!(fallback_level(&release.into_temp_path().join("absent")), log::Level::Debug);
+        assert_eq!(fallback_level(release.path(), false), log::Level::Warn);
+        assert_eq!(fallback_level(&release.path().join("absent"), false), log::Level::Debug);
     }
 }

@@ -56,8 +56,9 @@ pub struct SelfTest<'a> {
     models: &'a Models,
     frame: Frame,
     boxes: Vec<Detection>,
-    pub detector: Exam,
-    pub segmenter: Exam,
+    /// Wide, 4:3 and upright, as cameras' frames are. The first has the scene's own shape.
+    pub detector: Vec<Exam>,
+    pub segmenter: Vec<Exam>,
 }
 
 impl<'a> SelfTest<'a> {
@@ -73,12 +74,18 @@ impl<'a> SelfTest<'a> {
         });
         let boxes: Vec<_> = boxes.collect();
 
-        let map = HeatMap::over(models.detector.spec, frame.colour.dimensions());
         let (mut shrinker, normalisation) = (Shrinker::default(), &models.detector.normalisation);
-        let planes = shrinker.shrink(&frame.colour.rgb(), map.input, normalisation)?.to_vec();
         let mut reference = Runtime::Builtin.load(&models.detector)?;
-        let detector = Exam::new(&mut *reference, vec![map.input_shape()], planes)?;
-        map.check_outputs(detector.answer.iter().map(|output| &output.shape))?;
+        let detector =
+            [frame.colour.dimensions(), (640, 480), (360, 640)].into_iter().map(|shape| {
+                let map = HeatMap::over(models.detector.spec, shape);
+                let planes =
+                    shrinker.shrink(&frame.colour.rgb(), map.input, normalisation)?.to_vec();
+                let exam = Exam::new(&mut *reference, vec![map.input_shape()], planes)?;
+                map.check_outputs(exam.answer.iter().map(|output| &output.shape))?;
+                Ok(exam)
+            });
+        let detector = detector.collect::<Result<_>>()?;
 
         let (cutter, mut planes) = (Cutter::new(&models.segmenter), Vec::new());
         let batch: Vec<_> =
@@ -86,7 +93,7 @@ impl<'a> SelfTest<'a> {
         cutter.cut(&frame, &batch, &mut planes);
         let shapes = BATCHES.map(|batch| cutter.input_shape(batch)).into();
         let segmenter = Exam::new(&mut *Runtime::Builtin.load(&models.segmenter)?, shapes, planes)?;
-        Ok(Self { models, frame, boxes, detector, segmenter })
+        Ok(Self { models, frame, boxes, detector, segmenter: vec![segmenter] })
     }
 
     pub fn kernels(
@@ -99,7 +106,7 @@ impl<'a> SelfTest<'a> {
         let map = HeatMap::over(detector.spec, self.frame.colour.dimensions());
         let mut plain = OnFrame::new(gpu, pixels, &self.frame)?;
         plain.shrink([224, 128], &detector.normalisation)?;
-        plain.peaks(&map, &self.detector.answer[0].values, 0.01)?;
+        plain.peaks(&map, &self.detector[0].answer[0].values, 0.01)?;
         plain.crops(&cutter, &self.boxes)?;
         drop(plain);
         for encoding in [Encoding::Bgr, Encoding::Yuyv] {

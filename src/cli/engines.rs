@@ -19,7 +19,7 @@ pub enum Command {
         #[command(flatten)]
         models: ModelOptions,
     },
-    /// List the cache, and say what in it is current, stale or damaged
+    /// List the cache, and say what in it is current, stale, failed or damaged
     List(ModelOptions),
     /// Self-test what is in the cache, and build nothing
     Verify(ModelOptions),
@@ -55,7 +55,11 @@ fn list(models: &Models) -> Result<()> {
         let file = path.file_name().unwrap_or_default().display().to_string();
         match whole {
             Some((key, bytes)) => {
-                let state = if current.contains(&key) { "current" } else { "stale" };
+                let state = match (current.contains(&key), bytes) {
+                    (false, _) => "stale",
+                    (true, 0) => "failed",
+                    (true, _) => "current",
+                };
                 let size = format!("{} kB", bytes.div_ceil(1000));
                 writeln!(out, "{state:<8} {file:<37} {size:>8}  {} on {}", key.compiler, key.gpu)?
             }

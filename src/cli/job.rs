@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::TERMINAL;
 use super::options::Options;
+use super::{TERMINAL, is_closed_pipe};
 use crate::backend::Workers;
 use crate::daemon::{Daemon, Line, Pipeline, Robot};
 use crate::error::BadInput;
@@ -27,6 +27,7 @@ pub struct Job {
     jsonl: Option<Destination>,
     overlays: Option<Overlays>,
     json_on_stdout: bool,
+    writes_files: bool,
 }
 
 impl Job {
@@ -41,14 +42,14 @@ impl Job {
             None => options.arm.as_ref().map(|_| Line::to_emulator()).transpose()?,
         };
         let named = options.files.config.iter().chain(&options.detections).chain(device);
-        let inputs = Inputs::new(named.chain(&source.paths).chain(&models.files));
-        let overlays = options
-            .overlay
-            .as_deref()
-            .map(|folder| Overlays::new(folder, inputs.clone()))
-            .transpose()?;
+        let mut inputs = Inputs::new(named.chain(&source.paths).chain(&models.files));
         let jsonl =
             options.jsonl.as_deref().map(|path| Destination::open(path, &inputs)).transpose()?;
+        let overlays = options.overlay.as_deref().map(|folder| {
+            inputs.add(&options.jsonl);
+            Overlays::new(folder, inputs.clone())
+        });
+        let overlays = overlays.transpose()?;
 
         let stop = Arc::new(AtomicBool::new(false));
         let mut robot = line.map(|line| Robot::new(line, stop.clone()));
@@ -68,6 +69,7 @@ impl Job {
                 stop,
             },
             json_on_stdout: jsonl.as_ref().is_some_and(Destination::is_stdout),
+            writes_files: overlays.is_some(),
             inputs,
             jsonl,
             overlays,
@@ -84,6 +86,7 @@ impl Job {
             ));
         }
         self.json_on_stdout |= destination.is_stdout();
+        self.writes_files |= !destination.is_stdout();
         Ok(destination)
     }
 
@@ -97,7 +100,13 @@ impl Job {
         let result = self.daemon.run(source, &mut taps);
         progress.finish_and_clear();
         summary.picks = self.daemon.robot.as_ref().map(Robot::picks);
-        result.map(|()| summary)
+        match result {
+            // A closed pipe ends the program quietly, unless that leaves a file unfinished.
+            Err(why) if self.writes_files && is_closed_pipe(&why) => {
+                bail!("{why:#}; the other outputs are incomplete")
+            }
+            result => result.map(|()| summary),
+        }
     }
 
     /// Text for a person goes to standard output, unless JSON has it.

@@ -48,13 +48,16 @@ pub fn main() -> ExitCode {
         Command::Engines(command) => engines::run(command),
     });
     let Err(error) = result else { return ExitCode::SUCCESS };
-    if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
-    {
+    if is_closed_pipe(&error) {
         return ExitCode::SUCCESS; // whoever was reading has seen enough
     }
     // If standard error is gone too, the status is all that is left to say it with.
     let _ = writeln!(io::stderr(), "error: {error:#}");
     ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
 }
 
 fn start_log() -> anyhow::Result<()> {

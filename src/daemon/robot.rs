@@ -80,7 +80,6 @@ impl Robot {
     /// Talks until all that is on offer has been picked, or cannot be.
     pub fn play_out(&mut self, harvest: &mut Harvest) -> Result<()> {
         let mut progress = (self.picks, self.now_ms());
-        self.exchange(harvest, self.now_ms())?;
         while self.session.takes_rehearsal() && harvest.has_work(self.now_ms()) && !self.stopped() {
             self.exchange(harvest, self.now_ms() + PERIOD_MS)?;
             if self.picks != progress.0 {
@@ -99,7 +98,8 @@ impl Robot {
     /// Retracts the offer, so that nothing starts after Pippin has gone.
     pub fn leave(&mut self, harvest: &mut Harvest) -> Result<()> {
         harvest.forget_view();
-        self.exchange(harvest, self.now_ms())
+        // It is said several times, since the port drops a message while the last is on its way.
+        (0..3).try_for_each(|_| self.exchange(harvest, self.now_ms() + PERIOD_MS / 2))
     }
 
     /// Tells the controller that Pippin cannot start.

@@ -6,9 +6,9 @@
 #[strum(serialize_all = "snake_case")]
 pub enum Decision {
     Pick,
-    /// Another look would not change the answer.
+    /// As measured, it is not wanted.
     Leave,
-    /// Another look might.
+    /// It could not be judged, and another look might settle it.
     Wait,
 }
 

@@ -45,10 +45,9 @@ impl<T: Pod> Buffer<T> {
         Ok(())
     }
 
-    /// Null while it is empty.
+    /// Null until it has had some length.
     pub fn address(&self) -> Address {
-        let device = self.device.as_ref().filter(|_| self.len > 0);
-        device.map_or(0, |device| device.device_ptr(&self.gpu.stream).0)
+        self.device.as_ref().map_or(0, |device| device.device_ptr(&self.gpu.stream).0)
     }
 
     /// For a kernel that writes `len` items into a buffer that it may not resize.
@@ -64,7 +63,6 @@ impl<T: Pod> Buffer<T> {
     /// Queues the copy of the `len` items that `fill` writes.
     pub fn upload_with(&mut self, len: usize, fill: impl FnOnce(&mut [T])) -> Result<()> {
         self.resize(len)?;
-        self.settle()?;
         let stream = self.gpu.stream.clone();
         if let Some((host, device)) = self.both_sides()? {
             fill(bytemuck::cast_slice_mut(host));
@@ -98,6 +96,7 @@ impl<T: Pod> Buffer<T> {
 
     /// The two ends of a copy that is about to be queued, unless there is nothing to copy.
     fn both_sides(&mut self) -> Result<Option<(&mut [u8], &mut CudaSlice<u8>)>> {
+        self.settle()?;
         let Some(device) = self.device.as_mut().filter(|_| self.len > 0) else { return Ok(None) };
         let host = match &mut self.host {
             Some(host) => host,

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys};
 
 pub use buffer::{Address, Buffer};
@@ -20,7 +21,7 @@ use crate::error::BadInput;
 
 pub struct Gpu {
     stream: Arc<CudaStream>,
-    /// As in "Orin".
+    /// As in "Orin with 8 SMs": the modules of a family differ in that count alone.
     name: String,
     /// As in "sm_87".
     architecture: String,
@@ -29,10 +30,14 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    pub fn has_driver() -> bool {
+        // SAFETY: this loads NVIDIA's driver library, whose initialisers ask nothing of us.
+        unsafe { sys::is_culib_present() }
+    }
+
     /// The first device; `CUDA_VISIBLE_DEVICES` chooses which that is.
     pub fn open() -> Result<Rc<Self>, BadInput> {
-        // SAFETY: this loads NVIDIA's driver library, whose initialisers ask nothing of us.
-        if !unsafe { sys::is_culib_present() } {
+        if !Self::has_driver() {
             return Err(BadInput("there is no NVIDIA driver (libcuda.so.1 was not found)".into()));
         }
         Self::first().map(Rc::new).map_err(|cause| {
@@ -47,16 +52,17 @@ impl Gpu {
         let context = CudaContext::new(0)?;
         // SAFETY: cudarc's events order work across streams, and there is only one.
         unsafe { context.disable_event_tracking() };
+        let processors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let (major, minor) = context.compute_capability()?;
         Ok(Self {
             stream: context.new_stream()?,
-            name: context.name()?,
+            name: format!("{} with {processors} SMs", context.name()?),
             architecture: format!("sm_{major}{minor}"),
             waits: Cell::new(0),
         })
     }
 
-    /// What compiled code and engines are good for, as in "Orin, sm_87".
+    /// What compiled code and engines are good for.
     pub fn identity(&self) -> String {
         format!("{}, {}", self.name, self.architecture)
     }

@@ -45,9 +45,10 @@ impl Harvest {
     /// Returns one fruit for each sighting, in the same order.
     pub fn see(&mut self, view: View, sightings: Vec<Sighting>) -> Vec<Fruit> {
         let in_hand: Vec<u32> = self.being_picked().collect();
+        let last_ms = self.view.map_or(0, |last| last.at_ms);
         self.tracks.retain(|track| {
             !view.still
-                && (view.at_ms < track.seen_ms + MEMORY_MS || in_hand.contains(&track.fruit.track))
+                && (last_ms < track.seen_ms + MEMORY_MS || in_hand.contains(&track.fruit.track))
         });
         self.view = Some(view);
         let boxes: Vec<_> = sightings.iter().map(|sighting| sighting.detection.bounds).collect();

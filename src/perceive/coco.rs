@@ -69,6 +69,12 @@ impl CocoBoxes {
                     "annotations[{index}]: bbox {bbox:?} is not x, y, width and height in pixels"
                 ));
             }
+            if !(0.0..=1.0).contains(&found.score) {
+                return refuse(format!(
+                    "annotations[{index}]: score {} is not from 0 to 1",
+                    found.score
+                ));
+            }
             if image.boxes.len() == MAX_BOXES_A_FRAME {
                 return refuse(format!(
                     "{:?} has more than the limit of {MAX_BOXES_A_FRAME} boxes",
@@ -106,10 +112,15 @@ impl CocoBoxes {
             ));
         }
         let picture = Rect::of_image(stated);
-        if let Some(lost) =
-            image.boxes.iter().find(|found| found.bounds.intersection(&picture).is_none())
-        {
-            return refuse(format!("the box {:?} lies outside {name:?}", lost.bounds.xywh()));
+        let astray = |Detection { bounds, .. }: &&Detection| {
+            bounds.intersection(&picture).is_none()
+                || bounds.longer_side() > 2.0 * picture.longer_side()
+        };
+        if let Some(lost) = image.boxes.iter().find(astray) {
+            return refuse(format!(
+                "the box {:?} lies outside {name:?}, or far beyond it",
+                lost.bounds.xywh()
+            ));
         }
         Ok(image.boxes.iter().filter(|found| found.score >= min_score).copied().collect())
     }

@@ -71,12 +71,13 @@ impl HeatMap {
     /// In the order of their cells.
     pub fn peaks(&self, cells: &[f32], min_score: f32) -> Vec<Peak> {
         let (Self { rows, columns, .. }, min_logit) = (*self, logit(min_score));
+        let beats = |a: usize, b: usize| cells[a] > cells[b] || (cells[a] == cells[b] && a < b);
         let is_peak = |&cell: &usize| {
             let near = |at: usize, count: usize| at.saturating_sub(1)..(at + 2).min(count);
             let across = near(cell % columns, columns);
             near(cell / columns, rows)
                 .flat_map(|y| across.clone().map(move |x| y * columns + x))
-                .all(|other| !(cells[other], cell).gt(&(cells[cell], other)))
+                .all(|other| !beats(other, cell))
         };
         let hot = (0..rows * columns).filter(|&cell| cells[cell] >= min_logit);
         let values = |cell| std::array::from_fn(|plane| cells[plane * rows * columns + cell]);

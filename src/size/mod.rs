@@ -34,6 +34,10 @@ const MAX_RANGE_M: f32 = 20.0;
 const MIN_DEPTH_SHARE: f32 = 0.25;
 const MIN_DEPTH_POINTS: usize = 12;
 
+/// A reading beside a fruit is level with its front if it lies within this share of its diameter.
+const LEVEL: f32 = 0.2;
+const MAX_LEVEL_SHARE: f32 = 0.75;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Sizer {
@@ -93,33 +97,55 @@ impl Sizing {
         camera: &Intrinsics,
         solver: &mut dyn Solver,
     ) -> Result<Vec<Result<Measurement, Unsized>>> {
-        let (skins, lacks): (Vec<_>, Vec<_>) = (crops.iter().map(|crop| skin_points(crop, camera)))
-            .map(|skin| skin.map_or_else(|lack| (Vec::new(), Err(lack)), |skin| (skin, Ok(()))))
-            .unzip();
+        let skins: Vec<_> = crops.iter().map(|crop| skin_points(crop, camera)).collect();
         let outlines: Vec<_> = crops.iter().map(Crop::outline).collect();
         let fitted = silhouette::measure(&outlines, &skins, camera, self.retain, solver)?;
-        let others = published::diameters_m(*self, crops, &outlines, &skins, camera, solver)?;
-
-        let sizes = fitted.into_iter().zip(lacks).enumerate().map(|(index, (fitted, lack))| {
-            let fitted = lack.and(fitted)?;
-            let other_mm = |others: &Vec<Option<f32>>| others[index].map(|metres| 1000.0 * metres);
-            let diameter_mm = (others.as_ref().map_or(Some(fitted.diameter_mm), other_mm))
-                .filter(|mm| fitted.centre_m.norm() <= MAX_RANGE_M && PLAUSIBLE_MM.contains(mm))
-                .ok_or(Unsized::Implausible)?;
-            let diameter_sd_mm = fitted.diameter_sd_mm.hypot(diameter_mm - fitted.diameter_mm);
-            Ok(Measurement { diameter_mm, diameter_sd_mm, ..fitted })
-        });
-        Ok(sizes.collect())
+        let mut sizes: Vec<_> =
+            crops.iter().zip(fitted).map(|(crop, fit)| vet(crop, fit)).collect();
+        if let Some(others) =
+            published::diameters_m(*self, crops, &outlines, &skins, camera, solver)?
+        {
+            for (size, other_m) in sizes.iter_mut().zip(others) {
+                *size = size.and_then(|fitted| {
+                    let diameter_mm = plausible(1000.0 * other_m.ok_or(Unsized::Implausible)?)?;
+                    let diameter_sd_mm =
+                        fitted.diameter_sd_mm.hypot(diameter_mm - fitted.diameter_mm);
+                    Ok(Measurement { diameter_mm, diameter_sd_mm, ..fitted })
+                });
+            }
+        }
+        Ok(sizes)
     }
 }
 
-/// The visible skin as 3D points, wherever it has depth.
-fn skin_points(crop: &Crop, camera: &Intrinsics) -> Result<Vec<Vec3>, Unsized> {
-    let cells = crop.visible.iter().filter(|&&logit| logit > 0.0).count();
-    if cells < MIN_DEPTH_POINTS {
-        return Err(Unsized::Occluded);
+fn plausible(diameter_mm: f32) -> Result<f32, Unsized> {
+    PLAUSIBLE_MM.contains(&diameter_mm).then_some(diameter_mm).ok_or(Unsized::Implausible)
+}
+
+/// Refuses a fit that rests on too little depth, on depth that is not the fruit's, or that no apple has.
+fn vet(crop: &Crop, fit: Result<Measurement, Unsized>) -> Result<Measurement, Unsized> {
+    let size = fit?;
+    let level_m = LEVEL * size.diameter_mm / 1000.0;
+    let [mut skin, mut skin_read, mut around, mut level] = [0_u32; 4];
+    for ((&visible, &whole), &z) in crop.visible.iter().zip(&crop.whole).zip(&crop.depth_m) {
+        skin += u32::from(visible > 0.0);
+        skin_read += u32::from((visible > 0.0) & (z > 0.0));
+        let beside = (visible.max(whole) <= 0.0) & (z > 0.0);
+        around += u32::from(beside);
+        level += u32::from(beside & ((z - size.contact_m.z).abs() < level_m));
     }
-    let mut points = Vec::with_capacity(cells);
+    // A fruit stands out from what is around it. A wall does not, nor a hole that a filter has filled.
+    let is_flush = around >= skin && level as f32 > MAX_LEVEL_SHARE * around as f32;
+    if (skin_read as f32) < MIN_DEPTH_SHARE * skin as f32 || is_flush {
+        return Err(Unsized::NoDepth);
+    }
+    plausible(size.diameter_mm)?;
+    (size.centre_m.norm() <= MAX_RANGE_M).then_some(size).ok_or(Unsized::Implausible)
+}
+
+/// The visible skin as 3D points, wherever it has depth.
+fn skin_points(crop: &Crop, camera: &Intrinsics) -> Vec<Vec3> {
+    let mut points = Vec::with_capacity(crop.visible.len() / 2);
     crop.window.centres().enumerate().for_each(|(cell, at)| {
         if crop.visible[cell] > 0.0 && crop.depth_m[cell] > 0.0 {
             // The depth was read at the centre of a pixel, not of the cell.
@@ -127,8 +153,7 @@ fn skin_points(crop: &Crop, camera: &Intrinsics) -> Result<Vec<Vec3>, Unsized> {
             points.push(camera.point(pixel, crop.depth_m[cell]));
         }
     });
-    let needed = MIN_DEPTH_POINTS.max((MIN_DEPTH_SHARE * cells as f32) as usize);
-    if points.len() < needed { Err(Unsized::NoDepth) } else { Ok(points) }
+    points
 }
 
 fn mean(values: impl IntoIterator<Item = f32>) -> f32 {

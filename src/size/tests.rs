@@ -202,12 +202,17 @@ fn depth_that_is_half_from_something_else_gives_a_deviation_too_wide_to_pick_on(
 
 #[test]
 fn what_cannot_be_measured_gets_a_reason_and_no_number() {
-    let with_depth = |depth_m| Crop { depth_m: vec![depth_m; 64 * 64], ..sphere(centre(1.0, 0.0)) };
-    let unseen = hidden_from(0.0, with_depth(1.0));
+    let with_depth = |skin_m, around_m| {
+        let crop = sphere(centre(1.0, 0.0));
+        let depth_m = crop.visible.iter().map(|&logit| if logit > 0.0 { skin_m } else { around_m });
+        Crop { depth_m: depth_m.collect(), ..crop }
+    };
+    let unseen = hidden_from(0.0, with_depth(1.0, 2.0));
     for &sizer in <Sizer as clap::ValueEnum>::value_variants() {
-        assert_eq!(measure(sizer, &with_depth(0.0)), Err(Unsized::NoDepth));
-        assert_eq!(measure(sizer, &with_depth(9.0)), Err(Unsized::Implausible));
+        assert_eq!(measure(sizer, &with_depth(0.0, 2.0)), Err(Unsized::NoDepth));
+        assert_eq!(measure(sizer, &with_depth(1.3, 1.3)), Err(Unsized::NoDepth), "a wall");
+        assert_eq!(measure(sizer, &with_depth(9.0, 12.0)), Err(Unsized::Implausible));
         assert_eq!(measure(sizer, &unseen), Err(Unsized::Occluded));
     }
-    assert_eq!(measure(Sizer::Lsq, &with_depth(1.0)), Err(Unsized::Implausible));
+    assert_eq!(measure(Sizer::Lsq, &with_depth(1.0, 2.0)), Err(Unsized::Implausible));
 }

@@ -60,8 +60,14 @@ impl Retain {
         let found = solver.percentiles(&keys, [self.low, self.high, 25, 75])?;
         let trimmed = sets.iter().zip(found).map(|(set, found)| {
             let [low, high, lower, upper] = found.unwrap_or_default();
-            let kept = set.iter().filter(|item| (low..=high).contains(&key(item)));
-            Trimmed { kept: kept.copied().collect(), spread: upper - lower }
+            // Without a branch, which would be mispredicted for half the items.
+            let (mut kept, mut count) = (set.clone(), 0);
+            for &item in set {
+                kept[count] = item;
+                count += usize::from((low <= key(&item)) & (key(&item) <= high));
+            }
+            kept.truncate(count);
+            Trimmed { kept, spread: upper - lower }
         });
         Ok(trimmed.collect())
     }

@@ -71,6 +71,14 @@ impl Folder {
                 "missing: a folder with depth/ needs the camera's intrinsics",
             ));
         }
+        if depths.is_none() {
+            let level = if is_there(&path) { log::Level::Warn } else { log::Level::Info };
+            log::log!(
+                level,
+                "there is no {}, so no fruit is sized or picked",
+                depth_folder.display()
+            );
+        }
         let intrinsic = is_there(&path).then(|| IntrinsicFile::read(&path)).transpose()?;
         if let Some(unused) = depths.and_then(|depths| depths.into_values().next()) {
             log::warn!(

@@ -46,10 +46,12 @@ fn decode(bytes: &[u8]) -> Result<DynamicImage> {
         return reader().decode().map_err(|cause| damaged(&cause));
     }
     // `image` runs this same decoder leniently, and fills what a truncated file lacks with grey.
-    let options =
-        DecoderOptions::default().set_strict_mode(true).jpeg_set_out_colorspace(ColorSpace::RGB);
-    let pixels = JpegDecoder::new_with_options(Cursor::new(bytes), options)
-        .decode()
-        .map_err(|cause| damaged(&cause))?;
+    // Its headers stay lenient, since cameras do pad them.
+    let options = DecoderOptions::default().jpeg_set_out_colorspace(ColorSpace::RGB);
+    let mut jpeg =
+        JpegDecoder::new_with_options(Cursor::new(bytes), options.set_strict_mode(false));
+    jpeg.decode_headers().map_err(|cause| damaged(&cause))?;
+    jpeg.set_options(jpeg.options().set_strict_mode(true));
+    let pixels = jpeg.decode().map_err(|cause| damaged(&cause))?;
     Ok(RgbImage::from_raw(width, height, pixels).context("the JPEG does not decode to RGB")?.into())
 }

@@ -24,6 +24,10 @@ impl Inputs {
         Self(paths.into_iter().filter_map(|path| identity(path)).collect())
     }
 
+    pub fn add<'a>(&mut self, paths: impl IntoIterator<Item = &'a PathBuf>) {
+        self.0.extend(Self::new(paths).0);
+    }
+
     /// Makes the folder that `output` goes into, unless it is an input or lies in a folder of frames.
     pub fn make_way(&self, output: &Path) -> Result<(), BadInput> {
         self.spare(output)?;
@@ -36,7 +40,7 @@ impl Inputs {
         if absolute.ancestors().take(2).filter_map(identity).any(|file| self.0.contains(&file)) {
             return Err(BadInput::file(
                 output,
-                "writing there would overwrite or add to an input: choose another place",
+                "writing there would overwrite or add to an input, or another output: choose another place",
             ));
         }
         Ok(())
@@ -55,7 +59,10 @@ impl Destination {
     /// before it has one loses nothing.
     pub fn open(path: &Path, inputs: &Inputs) -> Result<Self, BadInput> {
         let mut file = None;
-        if path != "-" {
+        // Opened afresh, a log that the shell appends to would be emptied.
+        let is_stdout =
+            identity(path).is_some_and(|file| Some(file) == identity("/dev/stdout".as_ref()));
+        if path != "-" && !is_stdout {
             inputs.make_way(path)?;
             file = Some(File::options().create(true).append(true).open(path).blame(path)?);
         }
@@ -68,7 +75,8 @@ impl Destination {
 
     /// Whether both lead to one place.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        self.is_stdout() == other.is_stdout() && identity(&self.path) == identity(&other.path)
+        self.is_stdout() && other.is_stdout()
+            || identity(&self.path).is_some_and(|file| Some(file) == identity(&other.path))
     }
 
     /// Empties the file, unless that has been done.

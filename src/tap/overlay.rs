@@ -53,7 +53,7 @@ fn draw(Processed { frame, fruits, crops, .. }: &Processed) -> RgbImage {
     let text_px = (picture.width().max(picture.height()) as f32 / 85.0).max(13.0);
     for (fruit, crop) in fruits.iter().zip(crops) {
         // The outline's points are a cell apart, so dots of this size join up.
-        let radius = (0.5 * crop.window.cell_px).max(text_px / 14.0).round() as i32;
+        let radius = (0.5 * crop.window.cell_px).clamp(text_px / 14.0, text_px).round() as i32;
         for edge in crop.outline() {
             draw_filled_circle_mut(
                 &mut picture,

@@ -109,7 +109,10 @@ fn an_impossible_option_is_named() {
     bench.write("plain", "");
     bench.refuses("run sim --arm plain", &["plain", "serial port"]);
     for gpu_work in ["run sim --backend tensorrt", "engines build", "engines verify"] {
-        bench.refuses(gpu_work, &["TensorRT cannot run here"]);
+        let Run { code, stderr, .. } =
+            Run::of(bench.command(gpu_work).env("CUDA_VISIBLE_DEVICES", ""));
+        assert!(code == Some(2) && stderr.contains("TensorRT cannot run here"), "{stderr}");
+        assert_eq!(stderr.contains("NvInfer.h"), cfg!(not(tensorrt)), "{stderr}");
     }
     let absent =
         Run::of(bench.command("run sim --backend onnxruntime").env("ORT_DYLIB_PATH", "absent.so"));
@@ -134,6 +137,7 @@ fn boxes_that_cannot_belong_to_the_frames_are_refused() {
         (1280, json!([5, 5, -3, 9]), "annotations[0]"),
         (1280, json!([0.1, 0.2, 0.05, 0.05]), "in pixels"),
         (1280, json!([5000, 5, 9, 9]), "outside"),
+        (1280, json!([0, 0, 1e9, 1e9]), "far beyond"),
         (640, json!([5, 5, 9, 9]), "640×720"),
     ] {
         let images = json!([{ "id": 1, "file_name": "a.png", "width": width, "height": 720 }]);
@@ -164,6 +168,7 @@ fn no_output_overwrites_an_input_by_any_name() {
         bench.refuses(&format!("profile frames --config pippin.toml {output}"), &["input"]);
     }
     bench.refuses("profile frames --json same --jsonl ./same", &["same", "its own place"]);
+    bench.refuses("run frames --jsonl out/a.png --overlay out", &["a.png", "another output"]);
     assert!(inputs() == before);
 }
 

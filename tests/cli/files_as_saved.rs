@@ -42,3 +42,15 @@ fn text_from_windows_is_read_in_utf_8_and_utf_16() {
     bench.write("pippin.toml", config.collect::<Vec<_>>());
     assert_eq!(bench.frames("frames --config pippin.toml"), clean);
 }
+
+#[test]
+fn padding_between_a_jpegs_headers_changes_nothing() {
+    let bench = Bench::with_frames(&["a"]);
+    let png = bench.path("frames/color/a.png");
+    image::open(&png).unwrap().save(bench.path("frames/color/a.jpg")).unwrap();
+    std::fs::remove_file(png).unwrap();
+    let (clean, jpeg) = (bench.frames("frames"), bench.read("frames/color/a.jpg"));
+    let (first_header, rest) = jpeg.split_at(4 + usize::from(jpeg[5]));
+    bench.write("frames/color/a.jpg", [first_header, &[0; 4], rest].concat());
+    assert_eq!(bench.frames("frames"), clean);
+}

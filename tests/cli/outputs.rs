@@ -165,3 +165,20 @@ fn an_endless_run_ends_in_good_order_on_a_closed_pipe_or_an_interrupt() {
         assert_eq!(stderr.contains("fruit sighted"), interrupt);
     }
 }
+
+#[test]
+fn a_closed_pipe_that_leaves_overlays_unwritten_is_an_error() {
+    let (bench, (reader, writer)) = (Bench::with_frames(&["a"]), std::io::pipe().unwrap());
+    drop(reader);
+    let run = Run::of(bench.command("run frames --jsonl - --overlay out").stdout(writer));
+    assert!(run.code == Some(1) && run.stderr.contains("incomplete"), "{}", run.stderr);
+}
+
+#[test]
+fn a_log_that_standard_output_appends_to_keeps_its_lines() {
+    let bench = Bench::with_frames(&["a"]);
+    bench.write("log", "{}\n");
+    let log = std::fs::File::options().append(true).open(bench.path("log")).unwrap();
+    Run::of(bench.command("run frames --jsonl /dev/stdout").stdout(log)).succeeded();
+    assert_eq!(json_lines(bench.read("log")).len(), 2);
+}

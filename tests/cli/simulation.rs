@@ -13,6 +13,11 @@ fn position(fruit: &Value) -> Option<Vec3> {
     serde_json::from_value::<[f32; 3]>(fruit["position_m"].clone()).ok().map(Vec3::from)
 }
 
+fn is_on_an_apple(scene: &Scene, fruit: &Value) -> bool {
+    let ray = scene.camera.ray(rect(&fruit["box"]).centre());
+    scene.apples.iter().any(|apple| ray.cross(&apple.centre_m).norm() < apple.diameter_mm / 2000.0)
+}
+
 /// The apples that are at least 70% in view, and what Pippin said of each.
 fn in_plain_view<'a>(scene: &Scene, frame: &'a Value) -> Vec<(Apple, Option<&'a Value>)> {
     let width = scene.camera.width as usize;
@@ -33,10 +38,11 @@ fn in_plain_view<'a>(scene: &Scene, frame: &'a Value) -> Vec<(Apple, Option<&'a 
 fn simulated_fruit_is_found_judged_and_sized_and_what_is_picked_deserves_it() {
     let frames = Bench::empty().frames(&format!("sim:{SEED} --frames {STOPS}"));
     assert_eq!(frames.len() as u64, STOPS);
-    let (mut apples, mut picks) = (Vec::new(), Vec::new());
+    let (mut apples, mut picks, mut reports) = (Vec::new(), Vec::new(), Vec::new());
     for (stop, frame) in (0..).zip(&frames) {
         let scene = Scene::new(SEED, stop);
         apples.extend(in_plain_view(&scene, frame));
+        reports.extend(fruits(frame).iter().map(|fruit| is_on_an_apple(&scene, fruit)));
         picks.extend(to_pick(std::slice::from_ref(frame)).into_iter().map(|fruit| {
             let near = |apple: &&Apple| (apple.centre_m - position(fruit).unwrap()).norm() < 0.015;
             scene
@@ -63,6 +69,9 @@ fn simulated_fruit_is_found_judged_and_sized_and_what_is_picked_deserves_it() {
         100.0 * right,
         picks.len(),
     );
+    let real = share(&reports, |&real| real);
+    println!("sim: {:.1}% of {} reported fruit are apples", 100.0 * real, reports.len());
+    assert!(real >= 0.95);
     assert!(apples.len() > 100 && found.len() as f64 >= 0.98 * apples.len() as f64);
     assert!(judged >= 0.98 && mae <= 4.0 && right >= 0.98 && picks.len() > 40);
 }

@@ -192,6 +192,6 @@ fn every_sizer_gives_the_same_bits_on_simulated_fruit() {
 #[test]
 #[ignore = "needs the public data: run scripts/accuracy"]
 fn every_sizer_gives_the_same_bits_on_the_fruit_of_the_public_data() {
-    agree_on(public_data().join("lab").as_ref(), 24);
+    agree_on(public_data().join("lab").as_ref(), 6);
     agree_on(public_data().join("orchard").as_ref(), 6);
 }

@@ -16,7 +16,8 @@ fn with_fault(bench: &Bench, fault: &str, arguments: &str) -> Command {
 #[test]
 #[ignore = "needs the stand-in: run scripts/test"]
 fn an_fp16_engine_that_gives_wrong_answers_is_replaced_by_an_fp32_one() {
-    let run = Run::of(&mut with_fault(&Bench::empty(), "fp16", "engines build")).succeeded();
+    let bench = Bench::empty();
+    let run = Run::of(&mut with_fault(&bench, "fp16", "engines build")).succeeded();
     assert!(run.stdout.contains("the fp32 detector and the fp32 segmenter"), "{}", run.stdout);
     for line in [
         "warn: the detector's fp16 engine: the self-test failed",
@@ -25,6 +26,17 @@ fn an_fp16_engine_that_gives_wrong_answers_is_replaced_by_an_fp32_one() {
     ] {
         assert!(run.stderr.contains(line), "{line} is not in {}", run.stderr);
     }
+    let again = Run::of(&mut with_fault(&bench, "fp16", "engines build")).succeeded();
+    assert!(again.stderr.contains("failed before") && !again.stderr.contains("building"));
+    assert_eq!(states(bench.run("engines list"))[2..], ["current", "failed", "failed"]);
+    assert!(bench.run("engines build --fresh").succeeded().stdout.contains("the fp16 detector"));
+}
+
+#[test]
+#[ignore = "needs the stand-in: run scripts/test"]
+fn an_engine_that_cannot_be_captured_runs_without_a_graph() {
+    let run = Run::of(&mut with_fault(&Bench::empty(), "capture", "engines build")).succeeded();
+    assert!(run.stderr.contains("cannot be captured") && run.stdout.contains("the fp16 detector"));
 }
 
 #[test]
@@ -61,7 +73,7 @@ fn when_no_engine_passes_the_controller_hears_of_a_fault_and_of_no_fruit() {
 #[ignore = "needs the stand-in: run scripts/test"]
 fn a_gpu_that_fails_at_work_ends_the_run_with_a_fault_and_keeps_the_lines_before() {
     let bench = Bench::with_frames(&["a"]);
-    let command = with_fault(&bench, "lost_after:120", "run frames --loop --jsonl out.jsonl");
+    let command = with_fault(&bench, "lost_after:90", "run frames --loop --jsonl out.jsonl");
     let (run, heard) = as_controller(Gate::live(1), command);
     assert!(run.code == Some(1) && run.stderr.contains("error: the GPU failed"), "{}", run.stderr);
     assert!(!json_lines(bench.read("out.jsonl")).is_empty());

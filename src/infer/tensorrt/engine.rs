@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use cudarc::driver::CudaGraph;
 use cudarc::driver::sys::{CUgraphInstantiate_flags_enum, CUstreamCaptureMode};
 
@@ -28,9 +28,10 @@ impl Drop for Owned {
 
 /// A graph holds its context's state as it was when captured, so each shape has its own context.
 struct Recorded {
-    graph: CudaGraph,
+    /// Absent for a network that cannot be captured.
+    graph: Option<CudaGraph>,
+    context: Owned,
     output_shapes: Vec<Vec<usize>>,
-    _context: Owned,
 }
 
 // Fields drop in this order: graphs, contexts, the engine, its buffers.
@@ -92,8 +93,11 @@ impl Engine {
             let recorded = self.record(shape)?;
             self.by_shape.insert(shape, recorded);
         }
-        let Recorded { graph, output_shapes, .. } = &self.by_shape[&shape];
-        graph.launch()?;
+        let Recorded { graph, context, output_shapes } = &self.by_shape[&shape];
+        match graph {
+            Some(graph) => graph.launch()?,
+            None => self.enqueue(context)?,
+        }
         Ok(output_shapes)
     }
 
@@ -130,22 +134,27 @@ impl Engine {
         let fits =
             needs.zip(&self.room).all(|(shape, &room)| shape.iter().product::<usize>() <= room);
         ensure!(fits, "an input of {shape:?} needs more room than the engine's largest");
-        let buffers = [&self.input].into_iter().chain(&self.outputs);
-        let (addresses, stream) =
-            (buffers.map(Buffer::address).collect::<Vec<_>>(), self.gpu.stream());
-        let enqueue = || {
-            let (count, stream) = (addresses.len() as i32, stream.cu_stream().cast());
-            // SAFETY: each buffer has room for its tensor, and outlives the context and the graph.
-            unsafe { (self.shim.enqueue)(context.0, addresses.as_ptr(), count, stream) }.check()
-        };
 
         // The first run after a shape is set does work that a graph cannot capture.
-        enqueue().and(self.gpu.wait())?;
+        self.enqueue(&context).and(self.gpu.wait())?;
+        let stream = self.gpu.stream();
         stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-        let (enqueued, graph) = (enqueue(), stream.end_capture(CUgraphInstantiate_flags_enum(0)));
-        enqueued?;
-        let graph = graph?.context("the engine cannot be captured as a CUDA graph")?;
-        Ok(Recorded { graph, output_shapes, _context: context })
+        let enqueued = self.enqueue(&context);
+        let captured = stream.end_capture(CUgraphInstantiate_flags_enum(0));
+        let graph = enqueued.ok().and(captured.ok().flatten());
+        if graph.is_none() {
+            log::warn!("an engine cannot be captured as a CUDA graph, and will run more slowly");
+        }
+        Ok(Recorded { graph, context, output_shapes })
+    }
+
+    /// `context` is one that `record` has checked.
+    fn enqueue(&self, context: &Owned) -> Result<()> {
+        let addresses: Vec<_> =
+            [&self.input].into_iter().chain(&self.outputs).map(Buffer::address).collect();
+        let (count, stream) = (addresses.len() as i32, self.gpu.stream().cu_stream().cast());
+        // SAFETY: each buffer has room for its tensor, and outlives the context and the graph.
+        unsafe { (self.shim.enqueue)(context.0, addresses.as_ptr(), count, stream) }.check()
     }
 }
 

@@ -15,7 +15,7 @@ pub use engine::Engine;
 use shim::{Entry, Host, Shim};
 
 use super::Model;
-use crate::cache::{Cache, Key};
+use crate::cache::Key;
 use crate::error::BadInput;
 use crate::gpu::Gpu;
 
@@ -109,10 +109,8 @@ impl TensorRt {
         }
     }
 
-    /// From the cache, or else built, which takes minutes on a Jetson.
-    pub fn engine(&self, gpu: &Rc<Gpu>, cache: &Cache, recipe: &Recipe) -> Result<Engine> {
-        let load = |plan: &[u8]| Engine::load(self, gpu, plan, recipe.shapes[2]);
-        cache.get(&self.key(gpu, recipe), || self.build(recipe), load)
+    pub fn load(&self, gpu: &Rc<Gpu>, recipe: &Recipe, plan: &[u8]) -> Result<Engine> {
+        Engine::load(self, gpu, plan, recipe.shapes[2])
     }
 }
 
@@ -136,11 +134,10 @@ fn load(stem: &str, major: i32) -> Result<(String, &'static Library)> {
     let others = (7..=major.max(10) + 4).map(|other| format!("{stem}.{other}"));
     open(format!("{stem}.{major}")).or_else(|why| {
         others.chain([stem.into()]).find_map(|name| open(name).ok()).ok_or_else(|| {
-            let why = anyhow::Error::from(why);
-            anyhow!(
-                "TensorRT is not installed ({}): on a Jetson, run `sudo apt install nvidia-jetpack`",
-                why.root_cause()
-            )
+            let why = anyhow::Error::from(why).root_cause().to_string();
+            // On JetPack 6, TensorRT needs a library that it does not bring with it.
+            let package = if why.contains("nvdla") { "nvidia-l4t-dla-compiler" } else { "nvidia-jetpack" };
+            anyhow!("its library cannot be loaded ({why}): on a Jetson, run `sudo apt install {package}`")
         })
     })
 }

@@ -78,9 +78,9 @@ export! {
     fn cuGetErrorString(_: i32, text: *mut *const c_char) { *text = c"stand-in's error".as_ptr() }
     fn cuDeviceGet(device: *mut i32, _: i32) { *device = 0 }
     fn cuDeviceGetName(name: *mut c_char, _: i32, _: i32) { name.copy_from(c"Stand-in".as_ptr(), 9) }
-    // The two attributes are the compute capability.
+    // These are the count of processors and the compute capability.
     fn cuDeviceGetAttribute(value: *mut i32, attribute: u32, _: i32) {
-        *value = match attribute { 75 => 8, 76 => 7, _ => 0 }
+        *value = match attribute { 16 | 75 => 8, 76 => 7, _ => 0 }
     }
     fn cuDevicePrimaryCtxRetain(context: *mut usize, _: i32) { *context = 1 }
     fn cuDevicePrimaryCtxRelease_v2(_: i32) {}
@@ -127,7 +127,8 @@ export! {
 
     fn cuStreamBeginCapture_v2(stream: &mut Stream, _: u32) { stream.capture = Some(Vec::new()) }
     fn cuStreamEndCapture(stream: &mut Stream, graph: *mut Option<Box<Graph>>) {
-        graph.write(stream.capture.take().map(|work| Box::new(Graph(work))))
+        let captured = stream.capture.take().filter(|_| fault() != "capture");
+        graph.write(captured.map(|work| Box::new(Graph(work))))
     }
     fn cuGraphInstantiateWithFlags(runnable: *mut Box<Graph>, graph: &Graph, _: u64) {
         runnable.write(Box::new(Graph(graph.0.clone())))

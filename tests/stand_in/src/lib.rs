@@ -10,6 +10,7 @@
 //! | `fp16` | half-precision engines give wrong answers |
 //! | `engines` | all engines do |
 //! | `patch`, `major` | TensorRT reports the next patch, or the major version before |
+//! | `capture` | no graph can be captured |
 //! | `no_device` | the driver finds no GPU |
 //! | `lost_after:N` | every wait after the Nth fails |
 
