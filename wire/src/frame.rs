@@ -2,6 +2,7 @@
 
 use crc::{CRC_32_ISCSI, Crc};
 use heapless::Vec;
+use postcard::ser_flavors::Size;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{FromController, ToController};
@@ -73,8 +74,8 @@ fn decode<M: Message>(frame: &mut Frame) -> Result<M, DecodeError> {
     if CRC_32C.checksum(body) != u32::from_le_bytes(*checksum) {
         return Err(DecodeError::Checksum);
     }
-    match postcard::take_from_bytes(body) {
-        Ok((message, [])) => Ok(message),
-        _ => Err(DecodeError::Unknown),
-    }
+    let message = postcard::from_bytes(body).map_err(|_| DecodeError::Unknown)?;
+    // postcard overlooks bytes left over, and reads a variant or a length stretched to several bytes.
+    let shortest = postcard::serialize_with_flavor(&message, Size::default());
+    if shortest == Ok(body.len()) { Ok(message) } else { Err(DecodeError::Unknown) }
 }

@@ -13,7 +13,8 @@ const REMEMBERED_STARTS: usize = 32;
 /// Keeps a controller's side of the protocol. A pick starts only once, before its expiry, in the
 /// current epoch, on a still base, and only if it is of the kind, live or rehearsal, that is wanted.
 ///
-/// Every call that takes `now` also lets time pass, so make one at least once a day.
+/// `now` may wrap but never go back. Every call that takes it also lets time pass, so make one at
+/// least once a day.
 pub struct Gate {
     wants_rehearsal: bool,
     status: Status,
@@ -52,7 +53,9 @@ impl Gate {
             | ToController::Rehearsal(outlook, _) => (outlook, Targets::new()),
         };
         if self.status.epoch == Some(outlook.epoch) {
-            self.offer = knows_of(self.changed, &outlook).then_some((outlook, targets));
+            // Judged now, or one from the future would come true by the next call.
+            let fresh = now.since(outlook.heard) <= STALE_MS;
+            self.offer = (fresh && knows_of(self.changed, &outlook)).then_some((outlook, targets));
         }
         None
     }
@@ -103,9 +106,9 @@ impl Gate {
         if !free || state.picking.is_some() || !knows_of(*last_start, outlook) {
             return None;
         }
-        let is_new = |target: &Target| !self.started.contains(&(outlook.epoch, target.id));
+        let is_new = |id| id != TargetId::EARLIER && !self.started.contains(&(outlook.epoch, id));
         let due = |target: &&Target| target.arm == arm && now.is_before(target.expiry);
-        let target = *targets.iter().filter(due).find(|target| is_new(target))?;
+        let target = *targets.iter().filter(due).find(|target| is_new(target.id))?;
         self.started.write((outlook.epoch, target.id));
         (state.picking, *last_start) = (Some((target.id, target.centre)), Some(now));
         Some(target)
