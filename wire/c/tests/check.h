@@ -1,0 +1,12 @@
+/* Like `assert`, but whatever the build flags. */
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define CHECK(condition)                                                      \
+  do {                                                                        \
+    if (!(condition)) {                                                       \
+      fprintf(stderr, "%s:%d: not so: %s\n", __FILE__, __LINE__, #condition); \
+      exit(EXIT_FAILURE);                                                     \
+    }                                                                         \
+  } while (0)
