@@ -41,7 +41,11 @@ fn main() -> anyhow::Result<()> {
     for stop in 0..scenes {
         let scene = Scene::new(TRAINING_SEED, stop);
         let file_name = format!("color/{stop}.png");
-        scene.photograph(String::new()).colour.rgb().save(folder.join(&file_name))?;
+        Scene::new(TRAINING_SEED, stop)
+            .photograph(String::new())
+            .colour
+            .rgb()
+            .save(folder.join(&file_name))?;
         images.push(json!({ "id": stop, "file_name": file_name }));
         let width = scene.camera.width as usize;
         for (apple, truth) in scene.apples.iter().zip(scene.true_masks()) {

@@ -4,6 +4,7 @@
 pub mod arm;
 pub mod backend;
 pub mod cache;
+pub mod calibrate;
 pub mod camera;
 pub mod cli;
 pub mod config;
@@ -15,6 +16,7 @@ pub mod gpu;
 pub mod harvest;
 pub mod infer;
 pub mod perceive;
+pub mod reach;
 pub mod report;
 pub mod sim;
 pub mod size;

@@ -64,9 +64,13 @@ impl Port {
 
     /// Drops `message` if the last is still on its way: the next will say it all again, fresher.
     pub fn send(&mut self, message: &impl Message) -> Result<(), PortError> {
+        self.send_frame(&encode(message))
+    }
+
+    pub fn send_frame(&mut self, frame: &[u8]) -> Result<(), PortError> {
         let queued = self.tty.bytes_to_write().map_err(|cause| self.lost(cause.into()))?;
         if self.unsent.is_empty() && queued == 0 {
-            self.unsent.extend(encode(message));
+            self.unsent.extend(frame);
         }
         let written = self.transfer(Duration::ZERO, |port| port.tty.write(&port.unsent))?;
         self.unsent.drain(..written);
@@ -87,12 +91,18 @@ impl Port {
             if expired {
                 return Ok(None);
             }
-            let (mut bytes, wait) =
-                ([0; 16 * MAX_FRAME], deadline.saturating_duration_since(Instant::now()));
-            let count = self.transfer(wait, |port| port.tty.read(&mut bytes))?;
-            self.unread.extend(&bytes[..count]);
+            let wait = deadline.saturating_duration_since(Instant::now());
+            let bytes = self.read(wait)?;
+            self.unread.extend(bytes);
             expired = wait.is_zero();
         }
+    }
+
+    /// The bytes that have come, or come within `wait`.
+    pub fn read(&mut self, wait: Duration) -> Result<Vec<u8>, PortError> {
+        let mut bytes = [0; 16 * MAX_FRAME];
+        let count = self.transfer(wait, |port| port.tty.read(&mut bytes))?;
+        Ok(bytes[..count].into())
     }
 
     /// Reads or writes once the device is ready; 0 bytes if it is not within `wait`.

@@ -66,13 +66,14 @@ impl<'a> SelfTest<'a> {
         // At a quarter of the pixels it is drawn four times as fast.
         let mut scene = Scene::new(0, 0);
         scene.camera = Intrinsics::centred(640, 360, scene.camera.fx / 2.0);
-        let frame = scene.photograph(String::new());
+
         let boxes = scene.apples.iter().map(|apple| {
             let across = apple.diameter_mm / 1000.0 * scene.camera.fx / apple.centre_m.z;
             let bounds = Rect::around(scene.camera.project(apple.centre_m), Pixel::repeat(across));
             Detection { bounds, score: 1.0 }
         });
         let boxes: Vec<_> = boxes.collect();
+        let frame = scene.photograph(String::new());
 
         let (mut shrinker, normalisation) = (Shrinker::default(), &models.detector.normalisation);
         let mut reference = Runtime::Builtin.load(&models.detector)?;

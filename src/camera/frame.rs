@@ -11,9 +11,20 @@ pub type DepthImage = ImageBuffer<Luma<u16>, Vec<u16>>;
 #[derive(Clone)]
 pub struct Frame {
     pub name: String,
+    pub origin: Origin,
     pub timing: Timing,
     pub colour: Colour,
     pub depth: Option<Depth>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Recording,
+    Simulation,
+    /// A physical camera, now. Only its frames can move an arm.
+    Camera {
+        serial: String,
+    },
 }
 
 /// How a frame relates to the one before it.

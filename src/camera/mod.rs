@@ -9,7 +9,7 @@ mod intrinsics;
 mod rect;
 
 pub use colour::{Colour, Encoding, RgbView};
-pub use frame::{Depth, DepthImage, DepthSensor, Frame, Timing};
+pub use frame::{Depth, DepthImage, DepthSensor, Frame, Origin, Timing};
 pub use intrinsics::Intrinsics;
 pub use rect::Rect;
 

@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use pippin_wire::{Point, Target, encode};
+use serde_json::json;
+
+use super::serial::Speed;
 use crate::arm::Port;
-use crate::config::{Arm, BAUD};
 use crate::sim::{Controller, Rig};
-use crate::tap::{Destination, Inputs};
+use crate::tap::{Destination, Inputs, rounded};
 
 /// The status is repeated this often.
 const PERIOD: Duration = Duration::from_millis(50);
@@ -19,19 +22,17 @@ pub struct Args {
     /// Write a JSON line for each pick that starts to this file, or to standard output for -
     #[arg(long, value_name = "FILE|-", default_value = "-")]
     jsonl: PathBuf,
-    /// The port's speed
-    #[arg(long, default_value_t = Arm::default().baud)]
-    #[arg(value_parser = clap::value_parser!(u32).range(i64::from(*BAUD.start())..=i64::from(*BAUD.end())))]
-    baud: u32,
+    #[command(flatten)]
+    speed: Speed,
     #[command(flatten)]
     rig: Rig,
 }
 
 /// Runs until it is interrupted or loses its port.
-pub fn run(Args { port: path, jsonl, baud, rig }: Args) -> anyhow::Result<()> {
+pub fn run(Args { port: path, jsonl, speed, rig }: Args) -> anyhow::Result<()> {
     // Holding the device's end open keeps a pseudo-terminal alive from one run to the next.
     let (mut port, _device) = match &path {
-        Some(path) => (Port::open(path, baud)?, None),
+        Some(path) => (Port::open(path, speed.baud)?, None),
         None => Port::pair().map(|(port, device)| (port, Some(device)))?,
     };
     let mut log = Destination::open(&jsonl, &Inputs::new(&path))?;
@@ -39,15 +40,29 @@ pub fn run(Args { port: path, jsonl, baud, rig }: Args) -> anyhow::Result<()> {
     log::info!("emulating {} arm(s) on {}", rig.arms, port.name());
 
     let (mut controller, started) = (Controller::new(rig), Instant::now());
+    let now_ms = || started.elapsed().as_millis() as u64;
     loop {
         let mut welcome = None;
         let deadline = Instant::now() + PERIOD;
         while let Some(message) = port.receive(deadline)? {
-            welcome = controller.hear(message).or(welcome);
+            welcome = controller.hear(message, now_ms()).or(welcome);
         }
-        for event in controller.advance(started.elapsed().as_millis() as u64) {
-            log.write(&event)?;
+        for target in controller.advance(now_ms()) {
+            log.write(&pick_event(target))?;
         }
-        port.send(&welcome.unwrap_or_else(|| controller.status()))?;
+        let answers = welcome.into_iter().chain([controller.status(now_ms())]);
+        port.send_frame(&answers.flat_map(|answer| encode(&answer)).collect::<Vec<_>>())?;
     }
+}
+
+fn pick_event(target: Target) -> serde_json::Value {
+    let millimetres = |Point { x, y, z }| [x, y, z];
+    json!({
+        "event": "pick",
+        "target": target.id.0,
+        "arm": target.arm,
+        "centre_mm": millimetres(target.centre),
+        "contact_mm": millimetres(target.contact),
+        "diameter_mm": rounded(f64::from(target.diameter_tenth_mm) / 10.0, 1),
+    })
 }

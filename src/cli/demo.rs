@@ -5,13 +5,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::job::Job;
+use super::job::{Job, Purpose};
 use super::options::Options;
-use crate::source::Source;
+use crate::fruit::Reason;
 use crate::tap::{Inputs, Processed, Tap, save_overlay};
 
 const PICTURE: &str = "pippin-demo.png";
-const ORCHARD_SEED: u64 = 0;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,26 +21,30 @@ pub struct Args {
 pub fn run(Args { mut options }: Args) -> Result<()> {
     options.arm.get_or_insert("sim".into());
     if !options.extent.looped {
-        options.extent.frames.get_or_insert(1);
+        options.extent.stops.get_or_insert(1);
     }
-    let source = Source::sim(ORCHARD_SEED, options.extent).read_ahead();
-    let mut job = Job::new(&options, &source)?;
-    let mut first = FirstStop { inputs: job.inputs.clone(), table: String::new() };
+    let (mut job, source) = Job::new(&options, "sim".as_ref(), Purpose::Pick)?;
+    let mut first = FirstLook { inputs: job.inputs.clone(), table: String::new(), done: false };
     let summary = job.run(source, Some(&mut first))?;
     job.print(format_args!("{}{summary}", first.table))
 }
 
-/// Draws and lists the fruit of the first frame.
-struct FirstStop {
+/// Draws and lists the fruit as it is when most of it has just been confirmed.
+struct FirstLook {
     inputs: Inputs,
     table: String,
+    done: bool,
 }
 
-impl Tap for FirstStop {
+impl Tap for FirstLook {
     fn observe(&mut self, processed: &Processed) -> Result<()> {
-        if processed.index > 0 {
+        if self.done {
             return Ok(());
         }
+        let unconfirmed =
+            processed.fruits.iter().filter(|fruit| fruit.reason == Reason::Unconfirmed);
+        self.done = 2 * unconfirmed.count() <= processed.fruits.len();
+        self.table.clear();
         save_overlay(processed, Path::new(PICTURE), &self.inputs)?;
         writeln!(self.table, "A simulated tree, drawn in {PICTURE}:\n")?;
         writeln!(self.table, "apple  ripeness  visible        size  distance  decision")?;

@@ -1,12 +1,17 @@
 //! The command line: one file a subcommand.
 
+mod arm_check;
 mod arm_sim;
+mod calibrate;
 mod demo;
 mod engines;
 mod job;
+mod monitor;
 mod options;
 mod profile;
 mod run;
+mod serial;
+mod setting;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -32,6 +37,12 @@ enum Command {
     Profile(profile::Args),
     /// Be an emulated arm controller on a serial port
     ArmSim(arm_sim::Args),
+    /// Test a controller's firmware against the protocol, with rehearsal targets only
+    ArmCheck(arm_check::Args),
+    /// Decode the serial link for a person to read
+    Monitor(monitor::Args),
+    /// Measure and store the transform from the camera to an arm
+    Calibrate(calibrate::Args),
     /// Build, list or check the TensorRT engines and CUDA kernels
     #[command(subcommand)]
     Engines(engines::Command),
@@ -45,6 +56,9 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Profile(args) => profile::run(args),
         Command::ArmSim(args) => arm_sim::run(args),
+        Command::ArmCheck(args) => arm_check::run(args),
+        Command::Monitor(args) => monitor::run(args),
+        Command::Calibrate(args) => calibrate::run(args),
         Command::Engines(command) => engines::run(command),
     });
     let Err(error) = result else { return ExitCode::SUCCESS };

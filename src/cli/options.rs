@@ -8,7 +8,7 @@ use crate::infer::{Backend, Models};
 use crate::size::{Retain, Sizer};
 use crate::source::Extent;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Options {
     /// Write one JSON line a frame to this file, or to standard output for -
     #[arg(long, value_name = "FILE|-")]
@@ -23,7 +23,7 @@ pub struct Options {
     pub arm: Option<PathBuf>,
     /// Send rehearsal targets only, as every recording and simulation does anyway
     #[arg(long)]
-    shadow: bool,
+    pub shadow: bool,
     #[command(flatten)]
     pub extent: Extent,
     /// Play a sequence at its own frame rate; --arm PORT implies it
@@ -31,27 +31,26 @@ pub struct Options {
     pub realtime: bool,
     /// What runs the networks [default: auto]
     #[arg(long)]
-    backend: Option<Backend>,
-
+    pub backend: Option<Backend>,
     /// Report no fruit whose score is below this, from 0 to 1 [default: 0.3]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
-    min_score: Option<f32>,
+    pub min_score: Option<f32>,
     /// Leave fruit smaller than this [default: 65]
     #[arg(long, value_name = "MM", allow_negative_numbers = true)]
-    min_diameter: Option<f32>,
+    pub min_diameter: Option<f32>,
     /// How to measure [default: silhouette]
     #[arg(long, value_name = "NAME")]
-    sizer: Option<Sizer>,
+    pub sizer: Option<Sizer>,
     /// The percentiles of a fruit's depths to keep [default: 30-70]
     #[arg(long, value_name = "LO-HI")]
-    retain: Option<Retain>,
+    pub retain: Option<Retain>,
     /// Use this file's boxes, of every category, in place of the detector's
     #[arg(long, value_name = "COCO.json")]
     pub detections: Option<PathBuf>,
 }
 
 /// The options that choose the models, which `engines` takes too.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ModelOptions {
     /// A TOML file of settings; options given here win over it
     #[arg(long, value_name = "FILE")]
@@ -66,7 +65,7 @@ impl ModelOptions {
         self.settings()?.detect.load_models()
     }
 
-    fn settings(&self) -> Result<Config, BadInput> {
+    pub fn settings(&self) -> Result<Config, BadInput> {
         let mut config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         config.detect.models = self.models.clone().or(config.detect.models);
         Ok(config)

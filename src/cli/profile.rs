@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::job::Job;
+use super::job::{Job, Purpose};
 use crate::report::Profile;
-use crate::source::Source;
 
 const WARM_UP_RUNS: usize = 3;
 
@@ -18,9 +17,7 @@ pub struct Args {
 }
 
 pub fn run(Args { json, run }: Args) -> anyhow::Result<()> {
-    // It does not read ahead: decoding the next frame would take a core from the one being timed.
-    let mut source = Source::open(&run.source, run.options.extent)?;
-    let mut job = Job::new(&run.options, &source)?;
+    let (mut job, mut source) = Job::new(&run.options, &run.source, Purpose::Profile)?;
     let json = json.map(|path| job.open(&path)).transpose()?;
 
     let mut frames = source.frames.peekable();

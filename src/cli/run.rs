@@ -2,9 +2,8 @@
 
 use std::ffi::OsString;
 
-use super::job::Job;
+use super::job::{Job, Purpose};
 use super::options::Options;
-use crate::source::Source;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -16,8 +15,7 @@ pub struct Args {
 }
 
 pub fn run(Args { source, options }: Args) -> anyhow::Result<()> {
-    let source = Source::open(&source, options.extent)?.read_ahead();
-    let mut job = Job::new(&options, &source)?;
+    let (mut job, source) = Job::new(&options, &source, Purpose::Pick)?;
     let summary = job.run(source, None)?;
     job.print(summary)
 }

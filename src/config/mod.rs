@@ -1,14 +1,18 @@
 //! The one TOML file, and the checks on its values.
 
+mod arm;
+
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+pub use arm::{Arm, BAUD};
+
 use crate::error::{BadInput, Blame};
 use crate::files;
-use crate::harvest::Policy;
+use crate::harvest::{MIN_LOOKS, Policy};
 use crate::infer::{Backend, Models};
 use crate::size::{PLAUSIBLE_MM, Sizing};
 
@@ -41,28 +45,15 @@ impl Default for Detect {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Arm {
-    pub baud: u32,
-}
-
-impl Default for Arm {
-    fn default() -> Self {
-        Self { baud: 115_200 }
-    }
-}
-
-/// Slower than this, four arms' offers do not fit ten times a second.
-pub const BAUD: RangeInclusive<u32> = 38_400..=4_000_000;
-
 impl Config {
     /// A path in the file counts from the file's own folder.
     pub fn read(path: &Path) -> Result<Self, BadInput> {
         let mut config: Self = toml::from_str(&files::read_text(path)?).blame(path)?;
         config.check().blame(path)?;
-        config.detect.models =
-            config.detect.models.map(|models| path.with_file_name("").join(models));
+        for named in [&mut config.detect.models, &mut config.arm.calibration].into_iter().flatten()
+        {
+            *named = path.with_file_name("").join(&named);
+        }
         Ok(config)
     }
 
@@ -75,7 +66,11 @@ impl Config {
         within("pick.max_diameter_sd_mm", pick.max_diameter_sd_mm, 0.1..=largest_mm)?;
         within("pick.min_ripeness", pick.min_ripeness, 0.0..=1.0)?;
         within("pick.min_visible", pick.min_visible, 0.0..=1.0)?;
-        within("arm.baud", self.arm.baud, BAUD)?;
+        within("pick.max_sway_mm", pick.max_sway_mm, 1.0..=100.0)?;
+        within("pick.confirm_frames", pick.confirm_frames, 1..=MIN_LOOKS)?;
+        within("pick.max_attempts", pick.max_attempts, 1..=10)?;
+        within("pick.patience_s", pick.patience_s, 0.0..=600.0)?;
+        self.arm.check()?;
         let (min, max) = (pick.min_diameter_mm, pick.max_diameter_mm);
         if min > 0.0 && min < 1.0 {
             return Err(format!(

@@ -1,90 +1,136 @@
 //! The serial line and the clock that it runs by: the wall's, or the frames' own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use pippin_wire::{FromController, ToController};
 
-use crate::arm::Port;
+use crate::arm::{Port, PortError};
 use crate::sim::{Controller, Rig};
 
 /// How long a pseudo-terminal may take to pass one frame, on a machine that is very busy.
 const LOCKSTEP_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Line {
-    port: Port,
-    peer: Peer,
+pub enum Line {
+    Device(Box<Device>),
+    Lockstep(Box<Lockstep>),
 }
 
-enum Peer {
-    /// Whatever is at the far end keeps its own time.
-    Outside { opened: Instant },
-    /// The emulator, on the other end of a pseudo-terminal. It answers each message once, and time
-    /// passes only when told to, so every run goes the same way.
-    Lockstep { port: Box<Port>, controller: Box<Controller>, now_ms: u64, answered: bool },
+/// Whatever is at the far end keeps its own time, and may be unplugged and come back.
+pub struct Device {
+    path: PathBuf,
+    baud: u32,
+    port: Option<Port>,
+    opened: Instant,
+}
+
+/// The emulator, on the other end of a pseudo-terminal. It answers each message once, and time
+/// passes only when told to, so every run goes the same way.
+pub struct Lockstep {
+    port: Port,
+    far_end: Port,
+    controller: Controller,
+    now_ms: u64,
+    /// How many answers are on their way.
+    answers: u8,
 }
 
 impl Line {
     pub fn to_device(path: &Path, baud: u32) -> Result<Self> {
-        Ok(Self { port: Port::open(path, baud)?, peer: Peer::Outside { opened: Instant::now() } })
+        let port = Some(Port::open(path, baud)?);
+        Ok(Self::Device(Box::new(Device { path: path.into(), baud, port, opened: Instant::now() })))
     }
 
-    pub fn to_emulator() -> Result<Self> {
+    pub fn to_emulator(rig: Rig) -> Result<Self> {
         let (far_end, port) =
             Port::pair().context("cannot make a pseudo-terminal for the emulated arm")?;
-        let controller = Box::new(Controller::new(Rig::default()));
-        Ok(Self {
-            port,
-            peer: Peer::Lockstep {
-                port: Box::new(far_end),
-                controller,
-                now_ms: 0,
-                answered: false,
-            },
-        })
+        let controller = Controller::new(rig);
+        Ok(Self::Lockstep(Box::new(Lockstep { port, far_end, controller, now_ms: 0, answers: 0 })))
     }
 
-    pub fn name(&self) -> &str {
-        self.port.name()
+    pub fn name(&self) -> String {
+        match self {
+            Self::Device(device) => device.path.display().to_string(),
+            Self::Lockstep(lockstep) => lockstep.port.name().into(),
+        }
     }
 
     pub fn now_ms(&self) -> u64 {
-        match self.peer {
-            Peer::Outside { opened } => opened.elapsed().as_millis() as u64,
-            Peer::Lockstep { now_ms, .. } => now_ms,
+        match self {
+            Self::Device(device) => device.opened.elapsed().as_millis() as u64,
+            Self::Lockstep(lockstep) => lockstep.now_ms,
         }
     }
 
     pub fn send(&mut self, message: &ToController) -> Result<()> {
-        self.port.send(message)?;
-        if let Peer::Lockstep { port, controller, now_ms, answered } = &mut self.peer {
-            let heard = port
-                .receive(Instant::now() + LOCKSTEP_TIMEOUT)?
-                .context("the emulated arm heard nothing")?;
-            let welcome = controller.hear(heard);
-            controller.advance(*now_ms);
-            port.send(&welcome.unwrap_or_else(|| controller.status()))?;
-            *answered = true;
+        match self {
+            Self::Device(device) => device.send(message),
+            Self::Lockstep(lockstep) => lockstep.send(message)?,
         }
         Ok(())
     }
 
     /// The next message, or `None` once the clock has reached `until_ms`.
     pub fn receive(&mut self, until_ms: u64) -> Result<Option<FromController>> {
-        match &mut self.peer {
-            Peer::Outside { opened } => {
-                Ok(self.port.receive(*opened + Duration::from_millis(until_ms))?)
-            }
-            Peer::Lockstep { answered: answered @ true, .. } => {
-                *answered = false;
-                let answer = self.port.receive(Instant::now() + LOCKSTEP_TIMEOUT)?;
-                answer.context("the emulated arm did not answer").map(Some)
-            }
-            Peer::Lockstep { now_ms, .. } => {
-                *now_ms = until_ms.max(*now_ms);
-                Ok(None)
-            }
+        match self {
+            Self::Device(device) => Ok(device.receive(until_ms)),
+            Self::Lockstep(lockstep) => lockstep.receive(until_ms),
         }
+    }
+}
+
+impl Device {
+    fn send(&mut self, message: &ToController) {
+        if self.port.is_none() {
+            self.port = Port::open(&self.path, self.baud).ok();
+            self.port.iter().for_each(|port| log::info!("{} is back", port.name()));
+        }
+        self.on_port(|port| port.send(message));
+    }
+
+    fn receive(&mut self, until_ms: u64) -> Option<FromController> {
+        let deadline = self.opened + Duration::from_millis(until_ms);
+        self.on_port(|port| port.receive(deadline)).unwrap_or_else(|| {
+            std::thread::sleep(deadline.saturating_duration_since(Instant::now()));
+            None
+        })
+    }
+
+    /// `None` if the port is gone. It is then closed, or a USB adapter would return under a new name.
+    fn on_port<T>(&mut self, call: impl FnOnce(&mut Port) -> Result<T, PortError>) -> Option<T> {
+        let result = call(self.port.as_mut()?);
+        if let Err(why) = &result {
+            log::warn!("{why}; waiting for it to come back");
+            self.port = None;
+        }
+        result.ok()
+    }
+}
+
+impl Lockstep {
+    fn send(&mut self, message: &ToController) -> Result<()> {
+        self.port.send(message)?;
+        let heard = self.far_end.receive(Instant::now() + LOCKSTEP_TIMEOUT)?;
+        let welcome =
+            self.controller.hear(heard.context("the emulated arm heard nothing")?, self.now_ms);
+        self.controller.advance(self.now_ms);
+        if let Some(welcome) = welcome {
+            self.far_end.send(&welcome)?;
+            self.answers += 1;
+        }
+        self.far_end.send(&self.controller.status(self.now_ms))?;
+        self.answers += 1;
+        Ok(())
+    }
+
+    fn receive(&mut self, until_ms: u64) -> Result<Option<FromController>> {
+        if self.answers == 0 {
+            self.now_ms = until_ms.max(self.now_ms);
+            return Ok(None);
+        }
+        self.answers -= 1;
+        let answer = self.port.receive(Instant::now() + LOCKSTEP_TIMEOUT)?;
+        answer.context("the emulated arm did not answer").map(Some)
     }
 }

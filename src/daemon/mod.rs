@@ -1,5 +1,6 @@
 //! Feeds a source's frames through the pipeline, to the arm and the taps.
 
+mod blind;
 mod line;
 mod pipeline;
 mod robot;
@@ -9,12 +10,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use pippin_wire::{Reason, State};
 
 pub use line::Line;
 pub use pipeline::Pipeline;
 pub use robot::{Picks, Robot};
 
-use crate::camera::Timing;
+use crate::camera::{Origin, Timing};
 use crate::harvest::Harvest;
 use crate::source::Source;
 use crate::tap::Tap;
@@ -42,21 +44,25 @@ impl Daemon {
         for frame in source.frames {
             let frame = frame?;
             let still = frame.timing == Timing::Still;
-            let mut at_ms = started_ms;
-            if let Timing::At { ms } = frame.timing {
-                at_ms += ms;
-                self.with_robot(|robot, harvest| robot.talk_until(harvest, at_ms))?;
-                self.keep_pace(started + Duration::from_millis(ms));
+            let fetched_ms = self.robot.as_ref().map(Robot::now_ms);
+            let played_ms = if let Timing::At { ms } = frame.timing { ms } else { 0 };
+            if !still {
+                self.with_robot(|robot, harvest| {
+                    robot.talk_until(harvest, started_ms + played_ms)
+                })?;
+                self.keep_pace(started + Duration::from_millis(played_ms));
             }
             if self.stopped() {
                 break;
             }
-            let at_ms = self.robot.as_ref().map_or(at_ms, Robot::now_ms);
-            let processed = self
-                .pipeline
-                .process(frame, at_ms)
-                .inspect_err(|_| self.pipeline.harvest.fail())?;
-            self.with_robot(|robot, harvest| robot.talk_until(harvest, 0))?;
+            // A recording is seen as it is played. Any other frame was taken before the wait.
+            let now_ms = self.robot.as_ref().map(Robot::now_ms);
+            let at_ms = if frame.origin == Origin::Recording { now_ms } else { fetched_ms }
+                .unwrap_or(played_ms);
+            let processed = self.pipeline.process(frame, at_ms).inspect_err(|_| {
+                self.pipeline.harvest.halt(State::Fault, Reason::Perception);
+            })?;
+            self.with_robot(Robot::say_offer)?;
             taps.iter_mut().try_for_each(|tap| tap.observe(&processed))?;
             if still {
                 self.with_robot(Robot::play_out)?;

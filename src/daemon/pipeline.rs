@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::camera::{Frame, Timing};
+use crate::camera::{Frame, Origin, Timing};
 use crate::config::Config;
 
+use super::blind::blindness;
 use crate::backend::Workers;
 use crate::harvest::{Harvest, View};
-use crate::perceive::{CocoBoxes, Finder};
+use crate::perceive::Finder;
 use crate::size::Sizing;
 use crate::tap::Processed;
 
@@ -18,19 +19,27 @@ pub struct Pipeline {
     workers: Workers,
     min_score: f32,
     sizing: Sizing,
+    may_be_live: bool,
     pub(super) harvest: Harvest,
     processed: u64,
 }
 
 impl Pipeline {
-    /// `given` boxes replace the detector's.
-    pub fn new(config: &Config, workers: Workers, given: Option<CocoBoxes>) -> Self {
+    /// `shadow` keeps even a camera's targets to rehearsal.
+    pub fn new(
+        config: &Config,
+        workers: Workers,
+        finder: Finder,
+        harvest: Harvest,
+        shadow: bool,
+    ) -> Self {
         Self {
-            finder: given.map_or(Finder::Detector, Finder::Given),
+            may_be_live: !shadow && matches!(finder, Finder::Detector),
+            finder,
             workers,
             min_score: config.detect.min_score,
             sizing: config.size,
-            harvest: Harvest::new(config.pick),
+            harvest,
             processed: 0,
         }
     }
@@ -49,15 +58,17 @@ impl Pipeline {
         watch.lap("segment");
 
         let camera = frame.depth.as_ref().map(|depth| &depth.intrinsics);
-        let sightings = self.sizing.sight(&crops, camera, &mut **solver)?;
+        let mut sightings = self.sizing.sight(&crops, camera, &mut **solver)?;
         watch.lap("size");
 
-        let fruits = self.harvest.see(view(&frame, at_ms), sightings);
+        self.harvest.arms().survey(&mut sightings, &crops, frame.depth.as_ref());
+        let fruits = self.harvest.see(self.view(&frame, at_ms), sightings);
         watch.lap("decide");
 
         let index = self.processed;
         self.processed += 1;
-        Ok(Processed { index, frame, fruits, crops, stages: watch.laps })
+        let controller = self.harvest.controller().cloned();
+        Ok(Processed { index, frame, fruits, crops, controller, stages: watch.laps })
     }
 
     /// Runs the networks and keeps nothing, so that their first-run costs are paid.
@@ -67,17 +78,15 @@ impl Pipeline {
         let detections = self.finder.find(eyes, frame, self.min_score)?;
         eyes.segment(frame, &detections).map(drop)
     }
-}
 
-fn view(frame: &Frame, at_ms: u64) -> View {
-    View {
-        at_ms,
-        still: frame.timing == Timing::Still,
-        has_depth: frame
-            .depth
-            .as_ref()
-            .is_some_and(|depth| depth.image.iter().any(|&units| units > 0)),
-        width_px: frame.colour.dimensions().0,
+    fn view(&self, frame: &Frame, at_ms: u64) -> View {
+        View {
+            at_ms,
+            still: frame.timing == Timing::Still,
+            recorded: frame.origin == Origin::Recording,
+            live: self.may_be_live && self.harvest.arms().may_follow(&frame.origin),
+            blind: blindness(frame),
+        }
     }
 }
 

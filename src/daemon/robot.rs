@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
-use pippin_wire::{MAX_ARMS, Outcome, Status, TargetId, VERSION};
+use pippin_wire::{MAX_ARMS, Outcome, Reason, State, Status, TargetId, VERSION};
 
 use super::line::Line;
 use crate::arm::{Heard, Session};
-use crate::harvest::{Harvest, Policy};
+use crate::harvest::Harvest;
+use crate::sim::SharedWorld;
 
 /// The offer is repeated this often.
 const PERIOD_MS: u64 = 100;
@@ -28,17 +29,20 @@ pub struct Robot {
     line: Line,
     session: Session,
     stop: Arc<AtomicBool>,
+    /// The simulated orchard, which must learn what the robot does.
+    world: Option<SharedWorld>,
     picks: Picks,
     last_results: [Option<TargetId>; MAX_ARMS],
 }
 
 impl Robot {
     /// Every wait ends early once `stop` is set.
-    pub fn new(line: Line, stop: Arc<AtomicBool>) -> Self {
+    pub fn new(line: Line, world: Option<SharedWorld>, stop: Arc<AtomicBool>) -> Self {
         Self {
             line,
             session: Session::default(),
             stop,
+            world,
             picks: Picks::default(),
             last_results: [None; MAX_ARMS],
         }
@@ -65,6 +69,10 @@ impl Robot {
             );
         }
         Ok(())
+    }
+
+    pub fn say_offer(&mut self, harvest: &mut Harvest) -> Result<()> {
+        self.exchange(harvest, self.now_ms())
     }
 
     /// Says the offer, at once and then regularly, until the clock reaches `until_ms`.
@@ -103,10 +111,9 @@ impl Robot {
     }
 
     /// Tells the controller that Pippin cannot start.
-    pub fn report_fault(&mut self) -> Result<()> {
-        let mut harvest = Harvest::new(Policy::default());
-        harvest.fail();
-        self.greet(&mut harvest).and_then(|()| self.leave(&mut harvest))
+    pub fn report_fault(&mut self, harvest: &mut Harvest) -> Result<()> {
+        harvest.halt(State::Fault, Reason::Perception);
+        self.greet(harvest).and_then(|()| self.leave(harvest))
     }
 
     fn exchange(&mut self, harvest: &mut Harvest, until_ms: u64) -> Result<()> {
@@ -124,16 +131,17 @@ impl Robot {
             match self.session.hear(message, self.now_ms()) {
                 Some(Heard::Status(status)) => {
                     self.count_results(&status);
-                    harvest.hear(Some(status));
+                    self.world.iter().for_each(|world| world.lock().hear(&status));
+                    harvest.hear(Some(status), self.now_ms());
                 }
                 Some(Heard::Lost) => {
                     log::warn!(
                         "the controller on {} restarted or fell silent: greeting it again",
                         self.line.name()
                     );
-                    harvest.hear(None);
+                    harvest.hear(None, self.now_ms());
                 }
-                None if self.session.welcome() != before => self.announce(),
+                None if self.session.welcome() != before => self.announce(harvest),
                 None => {}
             }
         }
@@ -142,16 +150,23 @@ impl Robot {
 
     fn count_results(&mut self, status: &Status) {
         for (arm, counted) in status.arms.iter().zip(&mut self.last_results) {
-            match arm.last.filter(|&(id, _)| counted.replace(id) != Some(id)) {
-                Some((_, Outcome::Picked)) => self.picks.picked += 1,
-                Some(_) => self.picks.failed += 1,
-                None => {}
+            let Some((id, outcome)) = arm.last.filter(|&(id, _)| Some(id) != *counted) else {
+                continue;
+            };
+            *counted = Some(id);
+            match outcome {
+                Outcome::Picked => self.picks.picked += 1,
+                _ => self.picks.failed += 1,
             }
         }
     }
 
-    fn announce(&self) {
+    fn announce(&self, harvest: &Harvest) {
         let (Some(welcome), port) = (self.session.welcome(), self.line.name()) else { return };
+        let arms = harvest.arms().each.iter().take(welcome.arms.into());
+        for (number, _) in arms.enumerate().filter(|(_, arm)| arm.is_none()) {
+            log::warn!("arm {number} has no calibration or no workspace, and is offered nothing");
+        }
         if welcome.version != VERSION {
             log::warn!(
                 "the controller on {port} speaks protocol {}, and Pippin {VERSION}: nothing is offered",
@@ -161,8 +176,7 @@ impl Robot {
             log::info!("rehearsing with {} arm(s) on {port}", welcome.arms);
         } else {
             log::warn!(
-                "nothing is offered: these frames are not live, so they may not move a real arm, \
-                 and the controller on {port} did not ask for rehearsal"
+                "the controller on {port} has real arms: it is offered nothing from frames that are not live"
             );
         }
     }

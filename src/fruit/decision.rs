@@ -22,18 +22,40 @@ pub enum Reason {
     Unripe,
     TooSmall,
     TooLarge,
+    OutOfReach,
+    Duplicate,
+    Picked,
+    GaveUp,
+    Unconfirmed,
     NoDepth,
     Occluded,
     Implausible,
     Uncertain,
+    Blocked,
+    Swaying,
+    Picking,
 }
 
 impl Reason {
     pub fn decision(self) -> Decision {
         match self {
             Self::Ready => Decision::Pick,
-            Self::NotApple | Self::Unripe | Self::TooSmall | Self::TooLarge => Decision::Leave,
-            Self::NoDepth | Self::Occluded | Self::Implausible | Self::Uncertain => Decision::Wait,
+            Self::NotApple
+            | Self::Unripe
+            | Self::TooSmall
+            | Self::TooLarge
+            | Self::OutOfReach
+            | Self::Duplicate
+            | Self::Picked
+            | Self::GaveUp => Decision::Leave,
+            Self::NoDepth
+            | Self::Occluded
+            | Self::Implausible
+            | Self::Uncertain
+            | Self::Unconfirmed
+            | Self::Blocked
+            | Self::Swaying
+            | Self::Picking => Decision::Wait,
         }
     }
 

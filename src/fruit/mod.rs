@@ -6,6 +6,8 @@ mod decision;
 pub use crop::{Crop, Edge, Window};
 pub use decision::{Decision, Reason};
 
+use pippin_wire::{MAX_ARMS, Point, Tick};
+
 use crate::camera::{Rect, Vec3};
 
 /// A box around what can be seen of one fruit.
@@ -29,6 +31,17 @@ pub struct Sighting {
     /// The share of the whole fruit that is in view.
     pub visible: f32,
     pub size: Result<Measurement, Unsized>,
+    /// For each arm.
+    pub ways: [Way; MAX_ARMS],
+}
+
+/// What the depth picture shows of an arm's way in to a fruit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Way {
+    #[default]
+    Unknown,
+    Blocked,
+    Clear,
 }
 
 impl Sighting {
@@ -70,18 +83,32 @@ pub struct Fruit {
 pub struct Target {
     pub id: u32,
     pub arm: u8,
+    /// In that arm's base frame.
     pub size: Measurement,
     pub ripeness: f32,
-    /// How long the offer stays good.
-    pub valid_ms: u32,
+    /// On the controller's clock.
+    pub expiry: Tick,
 }
 
 /// All that Pippin has to tell the controller at one moment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Offer {
+    /// The tick of the controller's last status, unless its state is unknown.
+    pub heard: Option<Tick>,
+    /// Whether it may move real arms.
+    pub live: bool,
     pub state: pippin_wire::State,
     pub reason: pippin_wire::Reason,
     pub pickable: usize,
     pub waiting: usize,
     pub targets: Vec<Target>,
+}
+
+pub fn metres(Point { x, y, z }: Point) -> Vec3 {
+    Vec3::new(x.into(), y.into(), z.into()) / 1000.0
+}
+
+pub fn millimetres(metres: Vec3) -> Point {
+    let [x, y, z] = metres.map(|along| (1000.0 * along).round() as i16).into();
+    Point { x, y, z }
 }

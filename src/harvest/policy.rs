@@ -1,6 +1,7 @@
-//! Decides what to do about one sighting. In doubt it does not pick.
+//! Decides what to do about one fruit. In doubt it does not pick.
 
-use crate::fruit::{Reason, Sighting, Unsized};
+use super::looks::Estimate;
+use crate::fruit::{Reason, Unsized};
 
 /// Below this the segmenter takes the thing for something else.
 const NOT_APPLE: f32 = 0.5;
@@ -13,6 +14,10 @@ pub struct Policy {
     pub max_diameter_sd_mm: f32,
     pub min_ripeness: f32,
     pub min_visible: f32,
+    pub max_sway_mm: f32,
+    pub confirm_frames: usize,
+    pub max_attempts: u8,
+    pub patience_s: f32,
 }
 
 impl Default for Policy {
@@ -23,12 +28,47 @@ impl Default for Policy {
             max_diameter_sd_mm: 6.0,
             min_ripeness: 0.7,
             min_visible: 0.6,
+            max_sway_mm: 10.0,
+            confirm_frames: 3,
+            max_attempts: 3,
+            patience_s: 5.0,
         }
     }
 }
 
+/// What the arms can do about a fruit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    OutOfReach,
+    /// Every arm that reaches it has been barred from it.
+    Barred,
+    Blocked,
+    Open,
+}
+
 impl Policy {
-    pub fn judge(&self, sighting: &Sighting) -> Reason {
+    /// Each limit is a little easier for a fruit that has passed it and a little harder for one
+    /// that has failed it, so that a fruit at a limit does not flicker.
+    pub fn after(&self, last: Reason) -> Self {
+        let ease = |step: f32, failures: &[Reason]| match last {
+            Reason::Unconfirmed => 0.0,
+            _ if failures.contains(&last) => -step,
+            _ => step,
+        };
+        let unripe = [Reason::Unripe, Reason::Uncertain];
+        Self {
+            min_diameter_mm: self.min_diameter_mm - ease(0.5, &[Reason::TooSmall]),
+            max_diameter_mm: self.max_diameter_mm + ease(0.5, &[Reason::TooLarge]),
+            max_diameter_sd_mm: self.max_diameter_sd_mm * (1.0 + ease(0.05, &[Reason::Uncertain])),
+            // A limit of 0 stays one that every fruit passes.
+            min_ripeness: self.min_ripeness * (1.0 - ease(0.04, &unripe)),
+            min_visible: self.min_visible * (1.0 - ease(0.04, &[Reason::Occluded])),
+            max_sway_mm: self.max_sway_mm * (1.0 + ease(0.1, &[Reason::Swaying])),
+            ..*self
+        }
+    }
+
+    pub fn judge(&self, Estimate { sighting, sway_mm, .. }: &Estimate, access: Access) -> Reason {
         let ripe_enough = sighting.ripeness >= self.min_ripeness;
         if sighting.apple < NOT_APPLE {
             return Reason::NotApple;
@@ -37,6 +77,8 @@ impl Policy {
             return Reason::Unripe;
         }
         let size = match sighting.size {
+            Ok(_) if access == Access::OutOfReach => return Reason::OutOfReach,
+            Ok(_) if access == Access::Barred => return Reason::GaveUp,
             Err(Unsized::NoDepth) => return Reason::NoDepth,
             Err(Unsized::Occluded) => return Reason::Occluded,
             _ if sighting.visible < self.min_visible => return Reason::Occluded,
@@ -50,10 +92,14 @@ impl Policy {
             Reason::TooSmall
         } else if size.diameter_mm - doubt_mm > self.max_diameter_mm {
             Reason::TooLarge
-        } else if precise && ripe_enough {
-            Reason::Ready
-        } else {
+        } else if !(precise && ripe_enough) {
             Reason::Uncertain
+        } else if access == Access::Blocked {
+            Reason::Blocked
+        } else if *sway_mm > self.max_sway_mm {
+            Reason::Swaying
+        } else {
+            Reason::Ready
         }
     }
 }

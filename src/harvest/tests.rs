@@ -1,76 +1,119 @@
 //! The harvest, driven by made-up sightings and controller messages.
 
-use pippin_wire::{ArmStatus, Outcome, Point, TargetId, Tick};
+use nalgebra::Isometry3;
+use pippin_wire::{ArmStatus, Point, TargetId, Tick};
 
 use super::*;
-use crate::camera::{Rect, Vec3};
-use crate::fruit::{Detection, Measurement, Reason, Unsized};
+use crate::camera::{Pixel, Rect, Vec3};
+use crate::config::Config;
+use crate::fruit::{Detection, Measurement, Offer, Unsized};
+use crate::reach::{Arm, Workspace};
 
-/// Ripe, in size and in plain view, `x` pixels across a picture 1000 wide and `z` metres away.
+/// Ripe, in size, in plain view and by a clear way, `x` metres to the right and `z` away.
 fn apple(x: f32, z: f32) -> Sighting {
-    let centre_m = Vec3::new(0.0, 0.0, z);
+    let centre_m = Vec3::new(x, 0.0, z);
+    let contact_m = centre_m - Vec3::z() * 0.0375;
+    let bounds = Rect::around(Pixel::new(1000.0 * x / z, 0.0), Pixel::repeat(75.0 / z));
     Sighting {
-        detection: Detection { bounds: Rect::from_xywh([x, 100.0, 60.0, 60.0]), score: 0.9 },
+        detection: Detection { bounds, score: 0.9 },
         apple: 0.99,
         ripeness: 0.95,
         red_share: Some(0.9),
         visible: 1.0,
-        size: Ok(Measurement {
-            diameter_mm: 75.0,
-            diameter_sd_mm: 2.0,
-            centre_m,
-            contact_m: centre_m,
-        }),
+        size: Ok(Measurement { diameter_mm: 75.0, diameter_sd_mm: 2.0, centre_m, contact_m }),
+        ways: [Way::Clear; MAX_ARMS],
     }
+}
+
+fn good() -> Sighting {
+    apple(0.0, 1.0)
 }
 
 fn sized(diameter_mm: f32, diameter_sd_mm: f32) -> Sighting {
-    let apple = apple(0.0, 1.0);
     Sighting {
-        size: apple.size.map(|size| Measurement { diameter_mm, diameter_sd_mm, ..size }),
-        ..apple
+        size: good().size.map(|size| Measurement { diameter_mm, diameter_sd_mm, ..size }),
+        ..good()
     }
 }
 
-fn frame(at_ms: u64) -> View {
-    View { at_ms, still: false, has_depth: true, width_px: 1000 }
+/// A harvest at 10 frames a second, and a controller whose clock is the same.
+struct Bench {
+    harvest: Harvest,
+    status: Status,
+    view: View,
 }
 
-fn idle() -> Status {
-    let arms = [ArmStatus::default(); 2].into();
-    Status { epoch: None, tick: Tick(0), base_still: true, stops: 0, hold: false, arms }
-}
+impl Bench {
+    /// The arms stand 0.4 m apart, with the camera's axes, and reach 1.5 m ahead.
+    fn with_arms(count: usize) -> Self {
+        let arm = |number: usize| Arm {
+            from_camera: Isometry3::translation(0.2 - 0.4 * number as f32, 0.0, 0.0),
+            workspace: Some(Workspace {
+                min_mm: [-900.0, -500.0, 0.0],
+                max_mm: [900.0, 500.0, 1500.0],
+            }),
+        };
+        let each = std::array::from_fn(|number| Some(arm(number)));
+        let arms = Arms { each, ..Config::default().arm.arms().unwrap() };
+        let idle = (0..count).map(|_| ArmStatus::default()).collect();
+        Self {
+            harvest: Harvest::new(Policy::default(), arms),
+            status: Status {
+                epoch: None,
+                tick: Tick(0),
+                base_still: true,
+                stops: 0,
+                hold: false,
+                arms: idle,
+            },
+            view: View { at_ms: 0, still: false, recorded: false, live: false, blind: None },
+        }
+    }
 
-fn picking(id: u32) -> Status {
-    let mut status = idle();
-    status.arms[0].picking = Some((TargetId(id), Point::default()));
-    status
-}
+    /// With `sightings` confirmed.
+    fn facing(sightings: &[Sighting]) -> Self {
+        let mut bench = Self::with_arms(2);
+        bench.watch(3, sightings);
+        bench
+    }
 
-fn picked(id: u32) -> Status {
-    let mut status = idle();
-    status.arms[0].last = Some((TargetId(id), Outcome::Picked));
-    status
-}
+    /// Returns the last frame's fruit.
+    fn watch(&mut self, frames: usize, sightings: &[Sighting]) -> Vec<Fruit> {
+        let mut fruits = Vec::new();
+        for _ in 0..frames {
+            self.view.at_ms += 100;
+            self.status.tick = Tick(self.view.at_ms as u32);
+            self.harvest.hear(Some(self.status.clone()), self.view.at_ms);
+            fruits = self.harvest.see(self.view, sightings.into());
+        }
+        fruits
+    }
 
-fn facing(sightings: Vec<Sighting>) -> Harvest {
-    let mut harvest = Harvest::new(Policy::default());
-    harvest.hear(Some(idle()));
-    harvest.see(frame(0), sightings);
-    harvest
-}
+    fn said_of(&mut self, frames: usize, sighting: Sighting) -> (u32, Reason) {
+        let fruit = self.watch(frames, &[sighting]).remove(0);
+        (fruit.track, fruit.reason)
+    }
 
-fn offered(harvest: &Harvest, now_ms: u64) -> Vec<(u8, u32)> {
-    harvest.offer(now_ms).targets.iter().map(|target| (target.arm, target.id)).collect()
-}
+    fn offer(&mut self) -> Offer {
+        self.harvest.offer(self.view.at_ms)
+    }
 
-fn tracks(fruits: Vec<Fruit>) -> Vec<u32> {
-    fruits.iter().map(|fruit| fruit.track).collect()
+    /// Arms and ids.
+    fn offered(&mut self) -> Vec<(u8, u32)> {
+        self.offer().targets.iter().map(|target| (target.arm, target.id)).collect()
+    }
+
+    fn start(&mut self, id: u32) {
+        self.status.arms[0].picking = Some((TargetId(id), Point { x: 200, y: 0, z: 1000 }));
+    }
+
+    fn finish(&mut self, outcome: Outcome) {
+        self.status.arms[0].last = self.status.arms[0].picking.take().map(|(id, _)| (id, outcome));
+    }
 }
 
 #[test]
 fn each_doubt_and_defect_has_its_reason() {
-    let good = || apple(0.0, 1.0);
     let cases = [
         (good(), Reason::Ready),
         (sized(65.0, 2.0), Reason::Ready),
@@ -87,75 +130,243 @@ fn each_doubt_and_defect_has_its_reason() {
         (Sighting { visible: 0.5, ..good() }, Reason::Occluded),
         (Sighting { size: Err(Unsized::NoDepth), ..good() }, Reason::NoDepth),
         (Sighting { size: Err(Unsized::Implausible), ..good() }, Reason::Implausible),
+        (Sighting { ways: [Way::Blocked; MAX_ARMS], ..good() }, Reason::Blocked),
+        (Sighting { ways: [Way::Unknown; MAX_ARMS], ..good() }, Reason::Blocked),
+        (apple(0.0, 1.51), Reason::OutOfReach),
+        (apple(1.2, 1.0), Reason::OutOfReach), // only for arms that this controller lacks
     ];
     for (sighting, reason) in cases {
-        assert_eq!(Policy::default().judge(&sighting), reason, "{sighting:?}");
+        assert_eq!(Bench::with_arms(2).said_of(3, sighting.clone()).1, reason, "{sighting:?}");
     }
 }
 
 #[test]
-fn each_arm_is_offered_the_two_front_fruit_on_its_side() {
-    let harvest =
-        facing(vec![apple(0.0, 1.3), apple(100.0, 1.2), apple(200.0, 1.1), apple(800.0, 1.5)]);
-    assert_eq!(offered(&harvest, 0), [(0, 3), (0, 2), (1, 4)]);
-    assert_eq!(harvest.offer(0).pickable, 4);
+fn a_fruit_is_confirmed_before_it_is_offered_and_a_still_is_decided_on_its_one_look() {
+    let mut bench = Bench::with_arms(2);
+    assert_eq!((bench.said_of(2, good()), bench.offered()), ((1, Reason::Unconfirmed), vec![]));
+    assert_eq!((bench.said_of(1, good()), bench.offered()), ((1, Reason::Ready), vec![(0, 1)]));
+    bench.view.still = true;
+    assert_eq!(bench.said_of(1, good()), (2, Reason::Ready));
+    assert_eq!(bench.harvest.offer(60_000).targets.len(), 1);
 }
 
 #[test]
-fn nothing_is_offered_to_a_controller_that_is_unheard_moving_or_holding() {
-    for status in
-        [None, Some(Status { base_still: false, ..idle() }), Some(Status { hold: true, ..idle() })]
-    {
-        let mut harvest = facing(vec![apple(0.0, 1.0)]);
-        harvest.hear(status);
-        assert_eq!((offered(&harvest, 0), harvest.offer(0).state), (vec![], State::Looking));
+fn sizes_are_averaged_a_poor_look_is_left_out_and_repeats_do_not_narrow_the_deviation() {
+    let mut bench = Bench::with_arms(2);
+    for _ in 0..20 {
+        for look in [sized(74.0, 3.0), sized(76.0, 3.0), sized(50.0, 9.0)] {
+            bench.watch(1, &[look]);
+        }
+    }
+    let size = bench.watch(1, &[sized(75.0, 3.0)])[0].sighting.size.unwrap();
+    assert!((size.diameter_mm - 75.0).abs() < 0.01 && size.diameter_sd_mm == 3.0, "{size:?}");
+}
+
+#[test]
+fn a_fruit_at_a_limit_does_not_flicker() {
+    for first_mm in [64.8, 65.2] {
+        let mut bench = Bench::with_arms(2);
+        let first = bench.said_of(3, sized(first_mm, 2.0));
+        for step in 0..60 {
+            assert_eq!(bench.said_of(1, sized(65.0 + 0.4 * (step as f32 / 5.0).sin(), 2.0)), first);
+        }
     }
 }
 
 #[test]
-fn what_was_seen_before_the_base_last_moved_is_not_offered() {
-    let mut harvest = facing(vec![apple(0.0, 1.0)]);
-    harvest.hear(Some(Status { stops: 1, ..idle() }));
-    assert_eq!(offered(&harvest, 0), []);
+fn touching_fruit_keep_their_ids_through_sway_and_wait_until_it_dies_down() {
+    let mut bench = Bench::with_arms(2);
+    let mut said = |x: f32| {
+        let fruits = bench.watch(1, &[apple(x + 0.02, 1.07), apple(x, 1.0), apple(x + 0.076, 1.0)]);
+        assert!(fruits.iter().map(|fruit| fruit.track).eq([1, 2, 3]));
+        fruits[1].reason
+    };
+    let swaying: Vec<_> = (0..40).map(|step| said(0.02 * (step as f32 * 0.6).sin())).collect();
+    assert!(swaying[8..].iter().all(|&reason| reason == Reason::Swaying), "{swaying:?}");
+    assert_eq!((0..17).map(|_| said(0.0)).last(), Some(Reason::Ready));
 }
 
 #[test]
-fn an_offer_runs_out_half_a_second_after_the_fruit_was_seen() {
-    let harvest = facing(vec![apple(0.0, 1.0)]);
-    assert_eq!(harvest.offer(200).targets[0].valid_ms, 300);
-    assert_eq!((offered(&harvest, 500), harvest.offer(500).state), (vec![], State::Blind));
+fn a_fruit_keeps_its_id_behind_an_arm_and_when_its_depth_fails() {
+    let mut bench = Bench::facing(&[good()]);
+    bench.watch(60, &[]);
+    assert_eq!(bench.offered(), []);
+    assert_eq!(
+        bench.said_of(1, Sighting { size: Err(Unsized::NoDepth), ..good() }),
+        (1, Reason::NoDepth)
+    );
+    assert_eq!(bench.said_of(3, good()), (1, Reason::Ready));
 }
 
 #[test]
-fn a_fruit_keeps_its_track_and_its_arm_as_it_sways_across_the_middle() {
-    let mut harvest = facing(vec![apple(460.0, 1.0), apple(530.0, 1.0)]);
-    assert_eq!(tracks(harvest.see(frame(33), vec![apple(550.0, 1.0), apple(480.0, 1.0)])), [2, 1]);
-    assert_eq!(offered(&harvest, 33), [(0, 1), (1, 2)]);
+fn two_boxes_on_one_fruit_make_one_target() {
+    let mut bench = Bench::facing(&[good(), apple(0.002, 1.0)]);
+    assert_eq!(bench.offered(), [(0, 1)]);
 }
 
 #[test]
-fn stills_share_no_fruit_and_do_not_age() {
-    let mut harvest = facing(vec![apple(0.0, 1.0)]);
-    assert_eq!(tracks(harvest.see(View { still: true, ..frame(0) }, vec![apple(0.0, 1.0)])), [2]);
-    assert_eq!(offered(&harvest, 60_000), [(0, 2)]);
+fn each_of_up_to_four_arms_gets_two_front_fruit_in_its_own_frame() {
+    let row: Vec<_> =
+        (0..12).map(|i| apple(0.16 * (11 - i) as f32 - 0.3, 1.4 - 0.01 * i as f32)).collect();
+    for count in 1..=4 {
+        let mut bench = Bench::with_arms(count);
+        bench.watch(3, &row);
+        let targets = bench.offer().targets;
+        assert_eq!(targets.len(), 2 * count);
+        assert!(targets.is_sorted_by(|a, b| a.id > b.id), "front first, and none twice");
+        for target in targets {
+            let x = row[target.id as usize - 1].size.unwrap().centre_m.x;
+            assert!(
+                (target.size.centre_m.x - (x + 0.2 - 0.4 * f32::from(target.arm))).abs() < 1e-5
+            );
+        }
+    }
 }
 
 #[test]
-fn a_fruit_is_not_offered_again_though_the_arm_hides_it_for_a_whole_cycle() {
-    let mut harvest = facing(vec![apple(0.0, 1.0)]);
-    harvest.hear(Some(picking(1)));
-    harvest.see(frame(6000), vec![]);
-    assert_eq!(harvest.offer(6000).state, State::Looking);
-    harvest.see(frame(6100), vec![apple(0.0, 1.0)]);
-    harvest.hear(Some(picked(1)));
-    assert_eq!((offered(&harvest, 6100), harvest.offer(6100).state), (vec![], State::NothingLeft));
+fn no_arm_is_sent_near_what_another_is_picking_or_may_yet_start() {
+    let only = |arm: usize, sighting: Sighting| Sighting {
+        ways: std::array::from_fn(|other| if other == arm { Way::Clear } else { Way::Blocked }),
+        ..sighting
+    };
+    let pair = [only(0, good()), only(1, apple(0.1, 1.05))];
+    let mut bench = Bench::facing(&pair);
+    assert_eq!(bench.offered(), [(0, 1)]);
+    // Retracted, but its offer has not run out.
+    bench.watch(1, &[only(2, good()), pair[1].clone()]);
+    assert_eq!(bench.offered(), []);
+    bench.start(1);
+    bench.watch(10, &pair);
+    assert_eq!(bench.offered(), []);
+    bench.finish(Outcome::Picked);
+    bench.watch(1, &pair[1..]);
+    assert_eq!(bench.offered(), [(1, 2)]);
 }
 
 #[test]
-fn nothing_left_is_not_said_without_depth_or_while_a_fruit_is_undecided() {
-    assert_eq!(facing(vec![sized(75.0, 9.0)]).offer(0).state, State::Looking);
-    let mut harvest = facing(vec![]);
-    assert_eq!(harvest.offer(0).state, State::NothingLeft);
-    harvest.see(View { has_depth: false, ..frame(10) }, vec![]);
-    assert_eq!(harvest.offer(10).state, State::Blind);
+fn a_fruit_that_an_arm_took_in_an_earlier_epoch_is_not_offered() {
+    let mut bench = Bench::with_arms(2);
+    bench.start(0);
+    bench.watch(5, &[good()]);
+    assert_eq!(bench.offered(), []);
+}
+
+#[test]
+fn an_offer_runs_out_half_a_second_after_the_fruit_was_measured() {
+    let mut bench = Bench::facing(&[good()]);
+    bench.watch(2, &[sized(75.0, 5.0)]);
+    assert_eq!(bench.offer().targets[0].expiry, Tick(800));
+    assert_eq!(bench.said_of(3, sized(75.0, 5.0)), (1, Reason::Uncertain));
+    assert_eq!(bench.harvest.offer(1300).state, State::Blind);
+}
+
+#[test]
+fn a_move_a_hold_or_silence_retracts_everything_and_a_new_stop_starts_afresh() {
+    let mut bench = Bench::facing(&[good()]);
+    bench.status.hold = true;
+    bench.watch(1, &[good()]);
+    assert_eq!((bench.offered(), bench.offer().reason), (vec![], wire::Reason::Hold));
+    (bench.status.hold, bench.status.base_still) = (false, false);
+    assert_eq!((bench.said_of(9, good()).1, bench.offered()), (Reason::Unconfirmed, vec![]));
+    (bench.status.base_still, bench.status.stops) = (true, 1);
+    assert_eq!(bench.said_of(2, good()), (3, Reason::Unconfirmed));
+    assert_eq!(bench.said_of(1, good()), (3, Reason::Ready));
+    bench.status.stops = 2; // no status told of the move itself
+    assert_eq!(bench.said_of(1, good()), (4, Reason::Unconfirmed));
+    bench.watch(3, &[good()]);
+    bench.harvest.hear(None, bench.view.at_ms);
+    assert_eq!(bench.offered(), []);
+}
+
+#[test]
+fn a_failed_pick_is_retried_under_a_new_id_after_fresh_looks_and_only_so_often() {
+    let mut bench = Bench::facing(&[good()]);
+    for id in 1..=3 {
+        assert_eq!(bench.offered(), [(0, id)]);
+        bench.start(id);
+        assert_eq!(bench.said_of(1, good()), (id, Reason::Picking));
+        bench.watch(120, &[]);
+        bench.finish(Outcome::NoGrip);
+        bench.watch(2, &[good()]);
+        assert_eq!(bench.offered(), []);
+        bench.watch(1, &[good()]);
+    }
+    assert_eq!((bench.said_of(1, good()), bench.offered()), ((4, Reason::GaveUp), vec![]));
+}
+
+#[test]
+fn a_picked_fruit_is_never_offered_again_and_the_one_behind_it_is() {
+    let mut bench = Bench::facing(&[good()]);
+    bench.start(1);
+    assert_eq!(bench.said_of(30, apple(0.0, 1.08)), (2, Reason::Ready));
+    bench.finish(Outcome::Picked);
+    assert_eq!(bench.said_of(5, good()), (1, Reason::Picked));
+    assert_eq!(bench.said_of(3, apple(0.0, 1.08)), (2, Reason::Ready));
+}
+
+#[test]
+fn nothing_left_is_said_only_after_a_proper_look_and_never_when_blind() {
+    let mut bench = Bench::facing(&[]);
+    assert_eq!(bench.offer().state, State::Looking);
+    bench.watch(10, &[]);
+    assert_eq!(bench.offer().state, State::NothingLeft);
+    bench.view.blind = Some(wire::Reason::NoDepth);
+    bench.watch(100, &[]);
+    assert_eq!(bench.offer().state, State::Blind);
+    bench.view.blind = None;
+    bench.watch(1, &[]);
+    assert_eq!(bench.offer().state, State::Looking);
+    bench.view.at_ms += 5000; // the camera stalls
+    bench.watch(5, &[]);
+    assert_eq!(bench.offer().state, State::Looking);
+}
+
+#[test]
+fn an_undecided_fruit_holds_the_robot_for_five_seconds_and_is_then_reported() {
+    let mut bench = Bench::facing(&[sized(75.0, 9.0)]);
+    bench.watch(45, &[sized(75.0, 9.0)]);
+    assert_eq!(bench.offer().state, State::Looking);
+    bench.watch(5, &[sized(75.0, 9.0)]);
+    let Offer { state, reason, waiting, .. } = bench.offer();
+    assert_eq!((state, reason, waiting), (State::NothingLeft, wire::Reason::Undecided, 1));
+}
+
+#[test]
+fn an_arm_that_met_an_obstacle_is_not_sent_that_way_again_even_after_the_link_was_lost() {
+    let mut bench = Bench::facing(&[good()]);
+    bench.start(1);
+    bench.finish(Outcome::Obstructed);
+    bench.watch(1, &[good()]);
+    bench.harvest.hear(None, bench.view.at_ms);
+    bench.watch(3, &[good()]);
+    assert_eq!(bench.offered(), [(1, 2)]);
+}
+
+#[test]
+fn a_target_that_no_arm_starts_goes_to_the_next_arm_and_is_then_given_up() {
+    let mut bench = Bench::facing(&[good()]);
+    let mut said: Vec<_> =
+        (0..250).map(|_| (bench.watch(1, &[good()]), bench.offered()).1).collect();
+    said.dedup();
+    assert_eq!(said, [vec![(0, 1)], vec![], vec![(1, 1)], vec![]]);
+    assert_eq!(
+        (bench.said_of(1, good()).1, bench.offer().state),
+        (Reason::GaveUp, State::NothingLeft)
+    );
+}
+
+#[test]
+fn a_way_that_can_no_longer_be_seen_is_retracted_at_once() {
+    let mut bench = Bench::facing(&[good()]);
+    bench.watch(9, &[good()]);
+    bench.watch(1, &[Sighting { ways: [Way::Unknown; MAX_ARMS], ..good() }]);
+    assert_eq!(bench.offered(), []);
+}
+
+#[test]
+fn with_no_arm_in_common_the_controller_hears_of_a_fault_and_not_of_a_bare_tree() {
+    let mut bench = Bench::with_arms(1);
+    bench.harvest.arms.each[0] = None;
+    bench.watch(30, &[good()]);
+    assert_eq!(bench.offer().state, State::Fault);
 }

@@ -41,6 +41,8 @@ pub trait Eyes {
 /// Where boxes come from.
 pub enum Finder {
     Detector,
+    /// The detector, which takes a ball for an apple, with nothing ruled out for being one.
+    AnythingRound,
     Given(CocoBoxes),
 }
 
@@ -52,7 +54,7 @@ impl Finder {
         min_score: f32,
     ) -> Result<Vec<Detection>> {
         match self {
-            Self::Detector => eyes.detect(frame, min_score),
+            Self::Detector | Self::AnythingRound => eyes.detect(frame, min_score),
             Self::Given(boxes) => Ok(boxes.of(frame, min_score)?),
         }
     }
@@ -63,7 +65,9 @@ impl Finder {
         if let Self::Given(_) = self {
             return crops;
         }
-        crops.iter_mut().for_each(|crop| crop.detection.score *= crop.apple);
+        if let Self::Detector = self {
+            crops.iter_mut().for_each(|crop| crop.detection.score *= crop.apple);
+        }
         crops.sort_by(|a, b| b.detection.score.total_cmp(&a.detection.score));
         let mut kept: Vec<Rect> = Vec::new();
         crops.retain(|crop| {

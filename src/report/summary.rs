@@ -5,6 +5,7 @@ use std::fmt;
 
 use crate::daemon::Picks;
 use crate::fruit::Reason;
+use crate::sim::Ledger;
 use crate::tap::{Processed, Tap};
 
 #[derive(Default)]
@@ -15,6 +16,8 @@ pub struct Summary {
     total_mm: f64,
     /// Present when there was an arm.
     pub picks: Option<Picks>,
+    /// Present when that arm worked in the simulated orchard.
+    pub truth: Option<Ledger>,
 }
 
 impl Tap for Summary {
@@ -43,11 +46,9 @@ impl fmt::Display for Summary {
         for (reason, count) in &self.by_reason {
             writeln!(f, "{count:>7}  {:<5}  {}", reason.decision(), reason.words())?;
         }
-        match self.picks {
-            Some(Picks { picked, failed }) => {
-                writeln!(f, "arm, in rehearsal: {picked} picked, {failed} failed")
-            }
-            None => Ok(()),
+        if let Some(Picks { picked, failed }) = self.picks {
+            writeln!(f, "the controller reports {picked} picked, {failed} failed")?;
         }
+        self.truth.iter().try_for_each(|truth| truth.fmt(f))
     }
 }

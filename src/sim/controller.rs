@@ -1,12 +1,19 @@
-//! An emulated arm controller. It asks for rehearsal, its base stands still, and its picks succeed.
+//! An emulated arm controller. It asks for rehearsal, its picks take time and sometimes fail, and
+//! its base moves on when nothing is left.
 
-use pippin_wire::{
-    ArmStatus, FromController, Gate, MAX_ARMS, Outcome, Point, Status, Target, Tick, ToController,
-};
-use serde::Serialize;
+use pippin_wire::{FromController, Gate, MAX_ARMS, Outcome, State, Target, Tick, ToController};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
+
+use super::robot;
+use crate::camera::Vec3;
+use crate::fruit::{metres, millimetres};
 
 /// Soon after the start, so that every run takes the clock across its wrap.
 const FIRST_TICK: Tick = Tick(u32::MAX - 2000);
+/// It hears "nothing left" for this long, and then drives for this long.
+const DOUBT_MS: u64 = 300;
+const DRIVE_MS: u64 = 600;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Rig {
@@ -16,94 +23,108 @@ pub struct Rig {
     /// How long one pick takes; a real one takes about 6000
     #[arg(long, value_name = "MS", default_value_t = Rig::default().pick_ms, value_parser = clap::value_parser!(u32).range(..=20_000))]
     pub pick_ms: u32,
+    /// How many picks in a hundred fail
+    #[arg(long, value_name = "N", default_value_t = Rig::default().fail_percent, value_parser = clap::value_parser!(u32).range(..=100))]
+    pub fail_percent: u32,
+    /// Pick nothing, and have this arm show a fruit to the simulated camera for `pippin calibrate`
+    #[arg(long, value_name = "ARM", value_parser = clap::value_parser!(u8).range(..robot::ARMS as i64))]
+    pub show: Option<u8>,
 }
 
 impl Default for Rig {
     fn default() -> Self {
-        Self { arms: 2, pick_ms: 200 }
+        Self { arms: robot::ARMS as u8, pick_ms: 800, fail_percent: 10, show: None }
     }
 }
 
-/// A line of the emulator's log.
-#[derive(Debug, PartialEq, Serialize)]
-#[serde(tag = "event", rename_all = "snake_case")]
-pub enum Event {
-    Pick { target: u32, arm: u8, centre_mm: [i16; 3], contact_mm: [i16; 3], diameter_mm: f32 },
-}
-
-#[derive(Clone, Default)]
-struct Arm {
-    status: ArmStatus,
-    done_ms: u64,
+#[derive(Clone, Copy)]
+enum Base {
+    Still,
+    /// Since when it has been hearing that nothing is left.
+    Done {
+        since_ms: u64,
+    },
+    Driving {
+        until_ms: u64,
+    },
 }
 
 pub struct Controller {
+    rig: Rig,
     gate: Gate,
-    arms: Vec<Arm>,
-    pick_ms: u32,
-    tick: Tick,
+    /// For each arm: when its pick started, and the contact point.
+    picks: [Option<(u64, Vec3)>; MAX_ARMS],
+    base: Base,
+    luck: Pcg32,
+}
+
+fn tick(now_ms: u64) -> Tick {
+    FIRST_TICK.plus(now_ms as u32)
 }
 
 impl Controller {
-    pub fn new(Rig { arms, pick_ms }: Rig) -> Self {
+    /// The time that its other methods take counts from now.
+    pub fn new(rig: Rig) -> Self {
+        let mut gate = Gate::rehearsal(rig.arms);
+        gate.set_base_still(true, FIRST_TICK);
         Self {
-            gate: Gate::rehearsal(arms),
-            arms: vec![Arm::default(); arms.into()],
-            pick_ms,
-            tick: FIRST_TICK,
+            rig,
+            gate,
+            picks: [None; MAX_ARMS],
+            base: Base::Still,
+            luck: Pcg32::seed_from_u64(0),
         }
     }
 
     /// Returns the answer, if the message calls for one.
-    pub fn hear(&mut self, message: ToController) -> Option<FromController> {
-        let before = self.gate.epoch();
-        let welcome = self.gate.hear(message);
-        if self.gate.epoch() != before {
-            // A target's id means nothing in another epoch.
-            self.arms.iter_mut().for_each(|arm| arm.status = ArmStatus::default());
-        }
-        welcome.map(FromController::Welcome)
+    pub fn hear(&mut self, message: ToController, now_ms: u64) -> Option<FromController> {
+        self.gate.hear(message, tick(now_ms)).map(FromController::Welcome)
+    }
+
+    pub fn status(&mut self, now_ms: u64) -> FromController {
+        FromController::Status(self.gate.status(tick(now_ms)).clone())
     }
 
     /// Lets time pass up to `now_ms`, and returns the picks that start then.
-    pub fn advance(&mut self, now_ms: u64) -> Vec<Event> {
-        self.tick = FIRST_TICK.plus(now_ms as u32);
-        let mut events = Vec::new();
-        for (number, arm) in (0..).zip(&mut self.arms) {
-            if let Some((id, _)) = arm.status.picking.take_if(|_| now_ms >= arm.done_ms) {
-                arm.status.last = Some((id, Outcome::Picked));
-            }
-            if arm.status.picking.is_none()
-                && let Some(target) = self.gate.start(number, self.tick)
-            {
-                (arm.status.picking, arm.status.tool) =
-                    (Some((target.id, target.centre)), target.contact);
-                arm.done_ms = now_ms + u64::from(self.pick_ms);
-                events.push(pick_event(&target));
-            }
+    pub fn advance(&mut self, now_ms: u64) -> Vec<Target> {
+        if let Some(arm) = self.rig.show {
+            self.gate.set_tool(arm, millimetres(robot::showing_pose(arm.into(), now_ms)));
+            return Vec::new();
         }
-        events
+        self.drive(now_ms);
+        (0..self.rig.arms).filter_map(|arm| self.work(arm, now_ms)).collect()
     }
 
-    pub fn status(&self) -> FromController {
-        FromController::Status(Status {
-            epoch: self.gate.epoch(),
-            tick: self.tick,
-            base_still: true,
-            stops: 0,
-            hold: false,
-            arms: self.arms.iter().map(|arm| arm.status).collect(),
-        })
+    /// An arm goes straight out to its fruit, and straight back.
+    fn work(&mut self, arm: u8, now_ms: u64) -> Option<Target> {
+        let (pick, pick_ms) = (&mut self.picks[usize::from(arm)], u64::from(self.rig.pick_ms));
+        if pick.take_if(|&mut (started_ms, _)| now_ms >= started_ms + pick_ms).is_some() {
+            let failed = self.luck.random_ratio(self.rig.fail_percent, 100);
+            self.gate.finish(arm, if failed { Outcome::NoGrip } else { Outcome::Picked });
+        }
+        let started = self.gate.start(arm, tick(now_ms));
+        *pick = pick.or(started.map(|target| (now_ms, metres(target.contact))));
+        let tool = pick.map_or(Vec3::zeros(), |(started_ms, contact)| {
+            let done = (now_ms - started_ms) as f32 / pick_ms.max(1) as f32;
+            contact * (2.5 * done.min(1.0 - done)).min(1.0)
+        });
+        self.gate.set_tool(arm, millimetres(tool));
+        started
     }
-}
 
-fn pick_event(target: &Target) -> Event {
-    let millimetres = |Point { x, y, z }| [x, y, z];
-    Event::Pick {
-        target: target.id.0,
-        arm: target.arm,
-        centre_mm: millimetres(target.centre),
-        contact_mm: millimetres(target.contact),
-        diameter_mm: f32::from(target.diameter_tenth_mm) / 10.0,
+    fn drive(&mut self, now_ms: u64) {
+        let done =
+            self.gate.outlook(tick(now_ms)).is_some_and(|says| says.state == State::NothingLeft)
+                && self.picks.iter().all(Option::is_none);
+        self.base = match self.base {
+            Base::Driving { until_ms } if now_ms < until_ms => self.base,
+            Base::Done { since_ms } if done && now_ms >= since_ms + DOUBT_MS => {
+                Base::Driving { until_ms: now_ms + DRIVE_MS }
+            }
+            Base::Done { .. } if done => self.base,
+            Base::Still if done => Base::Done { since_ms: now_ms },
+            _ => Base::Still,
+        };
+        self.gate.set_base_still(!matches!(self.base, Base::Driving { .. }), tick(now_ms));
     }
 }

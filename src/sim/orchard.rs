@@ -12,7 +12,7 @@ use crate::camera::{Intrinsics, Pixel, Vec3};
 pub struct Scene {
     pub apples: Vec<Apple>,
     pub camera: Intrinsics,
-    /// The apples' bodies come first, in the order of `apples`.
+    /// The apples' bodies come first and then their stalks, each in the order of `apples`.
     pub(super) meshes: Vec<Mesh>,
     pub(super) towards_sun: Vec3,
     /// The share of the light that comes straight from the sun.

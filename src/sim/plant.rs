@@ -1,4 +1,4 @@
-//! The shapes and colours of apples, leaves and wood.
+//! The shapes and colours of apples, leaves, wood and arms.
 
 use std::f32::consts::{PI, TAU};
 
@@ -103,5 +103,14 @@ pub fn wood(from: Vec3, to: Vec3, radius: f32, rng: &mut Pcg32) -> Mesh {
         let pith = from + axis * v + side * crook(axis * v) * radius * (PI * v).sin();
         let out = side * (u * TAU).cos() + front * (u * TAU).sin();
         (pith + out * radius * (1.0 - 0.4 * v), bark * rng.random_range(0.75..1.2))
+    })
+}
+
+/// A straight grey tube: a robot's arm.
+pub fn tube(from: Vec3, to: Vec3, radius: f32) -> Mesh {
+    let turn = Rotation3::rotation_between(&Vec3::z(), &(to - from)).unwrap_or_default();
+    Mesh::sheet([12, 24], 0.3, |u, v| {
+        let out = turn * Vec3::new((u * TAU).cos(), (u * TAU).sin(), 0.0);
+        (from.lerp(&to, v) + out * radius, Colour::new(0.55, 0.57, 0.6))
     })
 }

@@ -85,6 +85,7 @@ impl Sizing {
             red_share: crop.red_share(),
             visible: crop.visible_share(),
             size,
+            ways: Default::default(),
         });
         Ok(sightings.collect())
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::intrinsic::IntrinsicFile;
 use super::picture;
-use crate::camera::{Depth, Frame, Timing};
+use crate::camera::{Depth, Frame, Origin, Timing};
 use crate::error::{BadInput, Blame};
 
 /// What file managers and labelling tools leave beside pictures.
@@ -121,7 +121,13 @@ impl Folder {
         let timing = fps.map_or(Timing::Still, |fps| Timing::At {
             ms: (index as f64 * 1000.0 / fps).round() as u64,
         });
-        Ok(Frame { name: files.name.clone(), timing, colour: colour.into(), depth })
+        Ok(Frame {
+            name: files.name.clone(),
+            origin: Origin::Recording,
+            timing,
+            colour: colour.into(),
+            depth,
+        })
     }
 }
 

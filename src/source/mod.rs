@@ -12,7 +12,7 @@ use folder::Folder;
 
 use crate::camera::Frame;
 use crate::error::BadInput;
-use crate::sim::Scene;
+use crate::sim::{Scene, SharedWorld};
 
 /// How many stops along its row the simulated orchard makes, unless told.
 const SIM_STOPS: u64 = 10;
@@ -28,9 +28,17 @@ pub struct Extent {
     /// Start again at the end, until interrupted or --frames is reached
     #[arg(long = "loop")]
     pub looped: bool,
+    /// How many stops the simulated robot makes along its row [default: 10]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), conflicts_with = "looped")]
+    pub stops: Option<u64>,
 }
 
 impl Extent {
+    /// `None` if only --frames or an interrupt ends a simulation.
+    pub fn sim_stops(self) -> Option<u64> {
+        self.stops.or((!self.looped && self.frames.is_none()).then_some(SIM_STOPS))
+    }
+
     fn of(self, length: u64) -> Option<u64> {
         if self.looped { self.frames } else { Some(self.frames.unwrap_or(length).min(length)) }
     }
@@ -47,26 +55,37 @@ pub struct Source {
 impl Source {
     /// `name` is `sim`, `sim:SEED` or the path of a frame folder.
     pub fn open(name: &OsStr, extent: Extent) -> Result<Self, BadInput> {
-        let text = name.to_string_lossy();
-        match text.split_once(':').unwrap_or((&text, "0")) {
-            ("sim", seed) => match seed.parse() {
-                Ok(seed) => Ok(Self::sim(seed, extent)),
-                Err(_) => {
-                    Err(BadInput(format!("{text}: the seed must be a whole number, as in sim:7")))
-                }
-            },
-            ("realsense", _) => {
-                Err(BadInput(format!("{text}: this release reads only frame folders and sim")))
-            }
+        if let Some(seed) = Self::sim_seed(name)? {
+            let length = extent.sim_stops().into_iter().chain(extent.frames).min();
+            return Ok(Self::new(length, Vec::new(), move |stop| {
+                Ok(Scene::new(seed, stop).photograph(format!("sim{seed}_{stop:04}")))
+            }));
+        }
+        if extent.stops.is_some() {
+            return Err(BadInput("--stops is for sim: use --frames".into()));
+        }
+        match name.to_string_lossy().split(':').next() {
+            Some("realsense") => Err(BadInput(format!(
+                "{}: this release reads only frame folders and sim",
+                name.display()
+            ))),
             _ => Self::folder(Path::new(name), extent),
         }
     }
 
-    pub fn sim(seed: u64, extent: Extent) -> Self {
-        let length = if extent.looped { extent.frames } else { extent.frames.or(Some(SIM_STOPS)) };
-        Self::new(length, Vec::new(), move |stop| {
-            Ok(Scene::new(seed, stop).photograph(format!("sim{seed}_{stop:04}")))
-        })
+    /// `None` if `name` is not the simulated orchard's.
+    pub fn sim_seed(name: &OsStr) -> Result<Option<u64>, BadInput> {
+        let text = name.to_string_lossy();
+        let ("sim", seed) = text.split_once(':').unwrap_or((&text, "0")) else { return Ok(None) };
+        let why = |_| BadInput(format!("{text}: the seed must be a whole number, as in sim:7"));
+        seed.parse().map(Some).map_err(why)
+    }
+
+    /// Each frame shows what the robot has done so far, so this source must not be read ahead.
+    pub fn watching(world: SharedWorld, extent: Extent) -> Self {
+        let frames =
+            (0..extent.frames.unwrap_or(u64::MAX)).map_while(move |_| world.lock().next_frame());
+        Self { frames: Box::new(frames.map(Ok)), length: extent.frames, paths: Vec::new() }
     }
 
     fn folder(path: &Path, extent: Extent) -> Result<Self, BadInput> {

@@ -20,6 +20,8 @@ pub struct Processed {
     pub fruits: Vec<Fruit>,
     /// One for each of `fruits`.
     pub crops: Vec<Crop>,
+    /// What it last said, if it has been heard.
+    pub controller: Option<pippin_wire::Status>,
     /// How long each stage took, in their order.
     pub stages: Vec<(&'static str, Duration)>,
 }

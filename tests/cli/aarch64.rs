@@ -14,7 +14,7 @@ fn emulated(bench: &Bench, arguments: &str) -> Run {
 #[test]
 #[ignore = "needs the cross build: run cross/test"]
 fn the_demo_makes_the_same_decisions_and_picks_as_on_this_machine() {
-    let (bench, demo) = (Bench::empty(), "demo --backend builtin --jsonl -");
+    let (bench, demo) = (Bench::empty(), "demo --frames 6 --backend builtin --jsonl -");
     let [there, here] = [emulated(&bench, demo), bench.run(demo)].map(Run::succeeded);
     assert_eq!(there.stderr.lines().last(), here.stderr.lines().last());
     assert!(gap_mm(&json_lines(there.stdout), &json_lines(here.stdout)) <= 0.2);

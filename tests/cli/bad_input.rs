@@ -91,6 +91,12 @@ fn a_broken_configuration_names_its_key() {
         ("[size]\nretain = '70-30'", "retain"),
         ("[size]\nsizer = 'calipers'", "sizer"),
         ("[arm]\nbaud = 0", "arm.baud"),
+        ("[pick]\nconfirm_frames = 0", "pick.confirm_frames"),
+        ("[[arm.workspace]]\nmin_mm = [0, 0, 0]\nmax_mm = [900, 900, 900]", "arm.calibration"),
+        (
+            "[arm]\ncalibration = 'c'\n[[arm.workspace]]\nmin_mm = [0, 0, 0]\nmax_mm = [1, 1, 1]",
+            "millimetres",
+        ),
         ("[pick", "line 1"),
     ] {
         bench.write("pippin.toml", text);

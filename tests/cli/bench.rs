@@ -2,14 +2,14 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use pippin::arm::Port;
 use pippin::camera::{Frame, Rect};
 use pippin::sim::Scene;
-use pippin_wire::{ArmStatus, FromController, Gate, Status, Tick, ToController};
+use pippin_wire::{FromController, Gate, Tick, ToController};
 use serde_json::{Value, json};
 
 static FRAME: LazyLock<Frame> = LazyLock::new(|| Scene::new(1, 0).photograph(String::new()));
@@ -101,7 +101,13 @@ impl Run {
         Self::from_output(command.output().unwrap())
     }
 
-    fn from_output(output: Output) -> Self {
+    pub fn interrupt(child: Child) -> Self {
+        let process = nix::unistd::Pid::from_raw(child.id() as i32);
+        nix::sys::signal::kill(process, nix::sys::signal::SIGINT).unwrap();
+        Self::from_output(child.wait_with_output().unwrap())
+    }
+
+    pub fn from_output(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self {
             code: output.status.code(),
@@ -117,26 +123,57 @@ impl Run {
     }
 }
 
-/// Runs `command` with this process as its controller, whose one arm never moves. Returns all that
+/// Runs `command` with this process as its controller, whose arms never move. Returns all that
 /// Pippin said besides its greeting.
 pub fn as_controller(mut gate: Gate, mut command: Command) -> (Run, Vec<ToController>) {
     let ((mut port, device), mut heard) = (Port::pair().unwrap(), Vec::new());
     command.args(["--arm", device.name()]).stdout(Stdio::null()).stderr(Stdio::piped());
-    let mut child = command.spawn().unwrap();
+    let (mut child, booted) = (command.spawn().unwrap(), Instant::now());
     loop {
+        let now = Tick(booted.elapsed().as_millis() as u32);
+        gate.set_base_still(true, now);
         let ended = child.try_wait().unwrap().is_some();
         match port.receive(Instant::now() + Duration::from_millis(50)).unwrap() {
             Some(greeting @ ToController::Greeting { .. }) => {
-                port.send(&FromController::Welcome(gate.hear(greeting).unwrap())).unwrap()
+                port.send(&FromController::Welcome(gate.hear(greeting, now).unwrap())).unwrap()
             }
             Some(message) => heard.push(message),
             None if ended => return (Run::from_output(child.wait_with_output().unwrap()), heard),
             None => {}
         }
-        let (epoch, arms) = (gate.epoch(), [ArmStatus::default()].into());
-        let status = Status { epoch, tick: Tick(0), base_still: true, stops: 0, hold: false, arms };
-        port.send(&FromController::Status(status)).unwrap();
+        port.send(&FromController::Status(gate.status(now).clone())).unwrap();
     }
+}
+
+/// The summary's line that scores a simulated robot.
+pub struct Truth {
+    pub stops: u64,
+    pub picked: u64,
+    pub due: u64,
+    pub wrong: u64,
+    pub starts: u64,
+    pub obstructed: u64,
+    pub shared: u64,
+}
+
+impl Truth {
+    pub fn in_summary(summary: &str) -> Self {
+        let line = summary.lines().find(|line| line.starts_with("truth")).unwrap();
+        let numbers: Vec<u64> = line.split(' ').filter_map(|word| word.parse().ok()).collect();
+        let [stops, picked, due, wrong, starts, obstructed, shared] = numbers.try_into().unwrap();
+        Self { stops, picked, due, wrong, starts, obstructed, shared }
+    }
+}
+
+/// How many picks the summary says have ended, well or not.
+pub fn picks_ended(summary: &str) -> usize {
+    let line = summary.lines().find(|line| line.starts_with("the controller reports")).unwrap();
+    line.split(' ').filter_map(|word| word.parse::<usize>().ok()).sum()
+}
+
+/// The length of a soak: short, unless `scripts/soak` has set `variable`.
+pub fn soak_size(variable: &str, short: u64) -> u64 {
+    std::env::var(variable).map_or(short, |size| size.parse().unwrap())
 }
 
 /// The folder of public data sets.

@@ -3,8 +3,12 @@
 mod aarch64;
 mod bad_input;
 mod bench;
+mod calibration;
+mod closed_loop;
 mod files_as_saved;
+mod firmware_tools;
 mod link;
+mod link_soak;
 mod outputs;
 mod public_data;
 mod simulation;

@@ -118,14 +118,15 @@ fn given_boxes_of_any_category_replace_the_detectors_and_a_leaf_is_not_picked() 
 fn in_a_sequence_each_fruit_keeps_its_track_and_is_picked_once() {
     let bench = Bench::with_frames(&["a"]);
     bench.set_intrinsic(json!({ "fps": 5 }));
-    let run = bench.run("run frames --loop --frames 30 --arm sim --jsonl -").succeeded();
-    let frames = json_lines(run.stdout);
-    assert_eq!(frames[29]["fruits"], frames[0]["fruits"]);
-    assert!(
-        run.stderr.contains(&format!(" {} picked", to_pick(&frames[..1]).len())),
-        "{}",
-        run.stderr
-    );
+    let watched = bench.frames("frames --loop --frames 9");
+    assert!(to_pick(&watched[..2]).is_empty(), "not before it is confirmed");
+    let tracks =
+        |frame| to_pick(std::slice::from_ref(frame)).into_iter().map(|fruit| &fruit["track"]);
+    assert!(tracks(&watched[2]).count() > 3 && tracks(&watched[8]).eq(tracks(&watched[2])));
+    // The base moves on several times, and the recording goes on showing the fruit that was picked.
+    let run = bench.run("run frames --loop --frames 150 --arm sim").succeeded();
+    let once = format!(" {} picked", tracks(&watched[2]).count());
+    assert!(run.stdout.contains(&once), "{once} is not in {}", run.stdout);
 }
 
 #[test]

@@ -79,11 +79,14 @@ fn simulated_fruit_is_found_judged_and_sized_and_what_is_picked_deserves_it() {
 #[test]
 fn the_demo_needs_nothing_and_leaves_a_picture() {
     let bench = Bench::empty();
-    let run = Run::of(bench.command("demo --jsonl out.jsonl").env("ORT_DYLIB_PATH", "absent.so"))
-        .succeeded();
+    let run = Run::of(bench.command("demo").env("ORT_DYLIB_PATH", "absent.so")).succeeded();
     assert!(run.stderr.contains("back end: builtin"));
-    let picks = to_pick(&json_lines(bench.read("out.jsonl"))).len();
-    assert!(picks > 3 && run.stdout.contains(&format!(" {picks} picked")), "{}", run.stdout);
+    let truth = Truth::in_summary(&run.stdout);
+    assert!(
+        truth.picked > 3 && truth.wrong == 0 && run.stdout.contains("pick: ready"),
+        "{}",
+        run.stdout
+    );
     assert_eq!(image::image_dimensions(bench.path("pippin-demo.png")).unwrap(), (1280, 720));
 }
 
@@ -101,7 +104,7 @@ fn auto_takes_onnx_runtime_and_both_back_ends_agree() {
 fn two_runs_give_the_same_bytes_and_another_seed_does_not() {
     let bench = Bench::empty();
     let lines = |seed| {
-        bench.run(&format!("run sim:{seed} --frames 2 --arm sim --jsonl -")).succeeded().stdout
+        bench.run(&format!("run sim:{seed} --frames 25 --arm sim --jsonl -")).succeeded().stdout
     };
     assert_eq!(lines(3), lines(3));
     assert_ne!(json_lines(lines(3))[0]["fruits"], json_lines(lines(4))[0]["fruits"]);

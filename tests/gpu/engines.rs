@@ -24,7 +24,7 @@ fn auto_takes_tensorrt_which_finds_and_sizes_what_the_cpu_does() {
     let run = bench.run("run frames --arm sim --jsonl -").succeeded();
     assert!(run.stderr.contains("back end: tensorrt") && run.stderr.contains("self-test passed"));
     let (gpu, cpu) = (json_lines(run.stdout), bench.frames("frames --backend builtin"));
-    assert!(run.stderr.contains(&format!(" {} picked", to_pick(&gpu).len())));
+    assert_eq!(picks_ended(&run.stderr), to_pick(&gpu).len());
     // Half precision may tip a doubtful fruit either way, and must move no clear one.
     let clear = fruits(&cpu[1])
         .iter()
@@ -47,7 +47,7 @@ fn frames_of_many_shapes_and_with_more_fruit_than_a_batch_holds_get_their_own_an
     bench.write("boxes.json", coco.to_string());
     let crowded = bench.frames("frames --backend tensorrt --detections boxes.json");
     let sizes: Vec<_> =
-        to_pick(&crowded).iter().map(|f| f["diameter_mm"].as_f64().unwrap()).collect();
+        fruits(&crowded[0]).iter().map(|f| f["diameter_mm"].as_f64().unwrap()).collect();
     assert!(sizes.len() == 70 && sizes.iter().all(|mm| (mm - sizes[0]).abs() < 0.15));
 
     let whole = image::open(bench.path("frames/color/a.png")).unwrap();

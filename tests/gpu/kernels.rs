@@ -42,7 +42,13 @@ fn random_frame(encoding: Encoding, (width, height): (u32, u32), rng: &mut Pcg32
     let length = width * height * if encoding == Encoding::Yuyv { 2 } else { 3 };
     let bytes = (0..length).map(|_| rng.random()).collect();
     let colour = Colour::new(encoding, (width, height), bytes).unwrap();
-    Frame { name: String::new(), timing: Timing::Still, colour, depth: None }
+    Frame {
+        name: String::new(),
+        origin: Origin::Simulation,
+        timing: Timing::Still,
+        colour,
+        depth: None,
+    }
 }
 
 /// Readings from 0.2 to 3 m, and holes.
@@ -163,7 +169,7 @@ fn agree_on(source: &OsStr, frames: u64) {
     let (pixels, solver) =
         (&mut Pixels::new(kernels.clone()), &mut GpuSolver::new(kernels.clone()));
     for frame in
-        Source::open(source, Extent { frames: Some(frames), looped: false }).unwrap().frames
+        Source::open(source, Extent { frames: Some(frames), ..Extent::default() }).unwrap().frames
     {
         let frame = frame.unwrap();
         let boxes = eyes.detect(&frame, 0.3).unwrap();

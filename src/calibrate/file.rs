@@ -1,0 +1,141 @@
+//! The stored calibration: for one camera, each arm's transform.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use nalgebra::{Isometry3, Matrix3, Rotation3};
+use pippin_wire::MAX_ARMS;
+use serde::{Deserialize, Serialize};
+
+use super::Fit;
+use crate::camera::Vec3;
+use crate::error::{BadInput, Blame};
+use crate::files;
+
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Calibration {
+    version: u32,
+    pub camera_serial: String,
+    arms: Vec<Entry>,
+}
+
+/// A point of the camera's frame is `rotation · point + translation_mm` in the arm's.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    arm: usize,
+    /// By rows.
+    rotation: [[f32; 3]; 3],
+    translation_mm: [f32; 3],
+    #[serde(default)]
+    error_rms_mm: Option<f32>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    version: u32,
+}
+
+impl Entry {
+    fn rotation(&self) -> Matrix3<f32> {
+        Matrix3::from(self.rotation).transpose()
+    }
+}
+
+impl Calibration {
+    pub fn read(path: &Path) -> Result<Self, BadInput> {
+        let Version { version } = files::read_json(path)?;
+        if version != FORMAT_VERSION {
+            return Err(BadInput::file(
+                path,
+                format!("version is {version}, and this release reads {FORMAT_VERSION}"),
+            ));
+        }
+        let calibration: Self = files::read_json(path)?;
+        calibration.check().blame(path)?;
+        Ok(calibration)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.arms.is_empty() {
+            return Err("it lists no arms".into());
+        }
+        for (index, entry @ Entry { arm, .. }) in self.arms.iter().enumerate() {
+            if *arm >= MAX_ARMS || self.arms[..index].iter().any(|other| other.arm == *arm) {
+                return Err(format!("arm {arm} is listed twice, or is not 0 to {}", MAX_ARMS - 1));
+            }
+            if !(entry.rotation().is_special_orthogonal(1e-3)
+                && entry.translation_mm.iter().all(|mm| mm.abs() < 10_000.0))
+            {
+                return Err(format!(
+                    "arm {arm}'s transform is not a rotation and a move of under 10 m"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn transform(&self, arm: usize) -> Option<Isometry3<f32>> {
+        let entry = self.arms.iter().find(|entry| entry.arm == arm)?;
+        let mut turn =
+            nalgebra::UnitQuaternion::from(Rotation3::from_matrix_unchecked(entry.rotation()));
+        turn.renormalize();
+        Some(Isometry3::from_parts((Vec3::from(entry.translation_mm) / 1000.0).into(), turn))
+    }
+
+    /// Puts `fit` into the file at `path`, beside the other arms'. Those of another camera are
+    /// dropped only if that is `meant`. Returns where the file's previous contents are kept.
+    pub fn store(
+        path: &Path,
+        camera_serial: &str,
+        meant: bool,
+        arm: usize,
+        fit: &Fit,
+    ) -> Result<Option<PathBuf>> {
+        let mut arms = Vec::new();
+        if path.exists() {
+            let old = Self::read(path)?;
+            if old.camera_serial == camera_serial {
+                arms = old.arms;
+            } else if !meant {
+                let why = format!(
+                    "it is of camera {:?}, not {camera_serial:?}: choose another --out, or add --new-camera to replace it",
+                    old.camera_serial
+                );
+                return Err(BadInput::file(path, why).into());
+            }
+        }
+        arms.retain(|entry| entry.arm != arm);
+        arms.push(Entry {
+            arm,
+            rotation: fit.from_camera.rotation.to_rotation_matrix().matrix().transpose().into(),
+            translation_mm: (1000.0 * fit.from_camera.translation.vector).into(),
+            error_rms_mm: Some(fit.error_rms_mm),
+        });
+        arms.sort_by_key(|entry| entry.arm);
+        let new = Self { version: FORMAT_VERSION, camera_serial: camera_serial.into(), arms };
+        new.check().map_err(BadInput)?;
+        // A link to the file stays a link.
+        new.replace(&fs::canonicalize(path).unwrap_or(path.into()))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// At every moment `path` holds either the old calibration or the new one, whole.
+    fn replace(&self, path: &Path) -> Result<Option<PathBuf>> {
+        let mut names = (1..).map(|number| path.with_added_extension(number.to_string()));
+        let kept = names.find(|name| name.symlink_metadata().is_err()).filter(|_| path.exists());
+        if let Some(kept) = &kept {
+            fs::copy(path, kept)?;
+            fs::File::open(kept)?.sync_all()?;
+        }
+        let partial = path.with_added_extension("partial");
+        let mut file = fs::File::create(&partial)?;
+        writeln!(file, "{}", serde_json::to_string_pretty(self)?)?;
+        file.sync_all()?;
+        fs::rename(partial, path)?;
+        Ok(kept)
+    }
+}
