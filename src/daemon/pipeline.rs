@@ -61,7 +61,7 @@ impl Pipeline {
         let mut sightings = self.sizing.sight(&crops, camera, &mut **solver)?;
         watch.lap("size");
 
-        self.harvest.arms().survey(&mut sightings, &crops, frame.depth.as_ref());
+        self.harvest.survey(&mut sightings, &crops, frame.depth.as_ref());
         let fruits = self.harvest.see(self.view(&frame, at_ms), sightings);
         watch.lap("decide");
 

@@ -18,7 +18,8 @@ use policy::Access;
 pub use policy::Policy;
 use track::{Stage, Track};
 
-use crate::fruit::{Fruit, Reason, Sighting, Way};
+use crate::camera::Depth;
+use crate::fruit::{Crop, Fruit, Reason, Sighting, Way};
 use crate::reach::Arms;
 
 /// A fruit that no arm has touched is forgotten when unseen for longer than an arm can hide it.
@@ -77,6 +78,13 @@ impl Harvest {
             quiet_frames: 0,
             halt: None,
         }
+    }
+
+    /// Fills in the ways to all the fruit that is not plainly too green for them to matter.
+    pub fn survey(&self, sightings: &mut [Sighting], crops: &[Crop], depth: Option<&Depth>) {
+        self.arms.survey(sightings, crops, depth, |fruit| {
+            fruit.ripeness >= self.policy.min_ripeness / 2.0
+        });
     }
 
     pub fn arms(&self) -> &Arms {

@@ -66,7 +66,8 @@ impl Finder {
             return crops;
         }
         if let Self::Detector = self {
-            crops.iter_mut().for_each(|crop| crop.detection.score *= crop.apple);
+            // The root leaves a plain fruit in, to be reported, when it is only half taken for a ball.
+            crops.iter_mut().for_each(|crop| crop.detection.score *= crop.apple.sqrt());
         }
         crops.sort_by(|a, b| b.detection.score.total_cmp(&a.detection.score));
         let mut kept: Vec<Rect> = Vec::new();

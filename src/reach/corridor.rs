@@ -10,7 +10,7 @@ use crate::fruit::{Crop, Measurement, Way};
 /// Of the cup's face. A 3 mm wire across it covers about a tenth.
 const MAX_OBSTACLE_SHARE: f32 = 0.03;
 /// Of the rays through the corridor. Stereo always leaves some holes, and a shadow beside the fruit itself.
-const MAX_UNSEEN_SHARE: f32 = 0.25;
+const MAX_UNSEEN_SHARE: f32 = 1.0 / 3.0;
 /// Of the skin under the cup.
 const MAX_COVERED_SHARE: f32 = 0.18;
 /// A corridor that is wider than this in the picture is sampled more sparsely.

@@ -82,9 +82,17 @@ impl Arms {
             && self.present().all(|(_, arm)| arm.workspace.is_some())
     }
 
-    /// Fills in each sighting's `ways`.
-    pub fn survey(&self, sightings: &mut [Sighting], crops: &[Crop], depth: Option<&Depth>) {
-        for (sighting, crop) in sightings.iter_mut().zip(crops) {
+    /// Fills in the `ways` of each sighting that is `wanted`.
+    pub fn survey(
+        &self,
+        sightings: &mut [Sighting],
+        crops: &[Crop],
+        depth: Option<&Depth>,
+        wanted: impl Fn(&Sighting) -> bool,
+    ) {
+        for (sighting, crop) in
+            sightings.iter_mut().zip(crops).filter(|(sighting, _)| wanted(sighting))
+        {
             let (Ok(size), Some(depth)) = (sighting.size, depth) else { continue };
             let covered = self.corridor.is_foot_covered(crop, &size, &depth.intrinsics);
             let mut last: Option<(Vec3, Way)> = None;

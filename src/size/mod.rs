@@ -1,5 +1,6 @@
 //! Measures a fruit from its crop: by its silhouette, or by one of the six methods of Zhu et al.
 
+mod cone;
 mod gpu;
 mod hough;
 mod lseg;

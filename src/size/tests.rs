@@ -185,6 +185,20 @@ fn a_leaf_that_the_whole_fruit_mask_misses_is_rejected_as_not_round() {
     assert_size(Sizer::Silhouette, &crop, DIAMETER_MM, 2.0);
 }
 
+/// Its mean diameter is 72 mm.
+#[test]
+fn a_flat_fruit_is_sized_nearer_its_width_than_its_mean_at_any_tilt() {
+    for tilt in [0.0, 0.6, 1.57] {
+        let mut crop = sphere(centre(1.0, 0.0));
+        let (middle, turn) = (crop.detection.bounds.centre(), nalgebra::Rotation2::new(tilt));
+        let logit =
+            |at: Pixel| 40.0 - (turn * (at - middle)).component_div(&Pixel::new(1.0, 0.8)).norm();
+        crop.visible = crop.window.centres().map(logit).collect();
+        crop.whole = crop.visible.clone();
+        assert_size(Sizer::Silhouette, &crop, DIAMETER_MM, 3.9);
+    }
+}
+
 #[test]
 fn the_edge_of_the_picture_is_not_taken_for_the_fruits() {
     let mut crop = hidden_from(34.0, sphere(centre(1.0, 0.0)));

@@ -86,7 +86,11 @@ fn calipered_apples_are_found_and_sized_within_4_mm() {
         found(&balls),
         balls.len()
     );
-    assert!(sized >= 0.95 && rmse <= 4.0);
+    let refused = apples
+        .iter()
+        .filter(|one| one.fruit.as_ref().is_some_and(|fruit| fruit["reason"] == "not_apple"));
+    println!("lab: {} of those apples are left as not_apple", refused.count());
+    assert!(sized >= 0.95 && rmse <= 4.0 && 5 * neither < reported);
 }
 
 #[test]
