@@ -1,6 +1,6 @@
 //! Resamples a window of the full-resolution frame onto the window's grid.
 
-use crate::camera::{Depth, Pixel, Rect, RgbView};
+use crate::camera::{Depth, Pixel, RgbView};
 use crate::fruit::Window;
 
 /// Weights are in 256ths, so that every machine gives the same bytes.
@@ -34,30 +34,40 @@ fn taps(window: &Window, axis: usize, samples: usize, extent: u32) -> Vec<Taps> 
 /// Bilinear, averaged over several samples where a cell spans several pixels.
 /// Beyond the picture it is black, as in training.
 pub fn colour(image: &RgbView, window: &Window) -> Vec<[u8; 3]> {
-    let samples = samples(window);
-    let across = taps(window, 0, samples, image.width());
-    let down = taps(window, 1, samples, image.height());
-    let (pixels, width) = (image.as_chunks::<3>().0, image.width() as usize);
-    let scale = 1.0 / (ONE * ONE * (samples * samples) as u32) as f32;
+    // With the count known to the compiler, the innermost loops unroll and the division is cheap.
+    let by_samples: [_; MAX_SAMPLES] = [average::<1>, average::<2>, average::<3>, average::<4>];
+    by_samples[samples(window) - 1](image, window)
+}
 
-    let mut patch = Vec::with_capacity(window.side * window.side);
-    let mut sums = vec![[0_u32; 3]; window.side * samples];
-    for rows in down.chunks_exact(samples) {
-        sums.fill([0; 3]);
-        for &(y, row_weight) in rows.as_flattened() {
-            let row = &pixels[y * width..][..width];
-            for (sum, &[(left, a), (right, b)]) in sums.iter_mut().zip(&across) {
-                let (left, right) = (row[left].map(u32::from), row[right].map(u32::from));
-                for channel in 0..3 {
-                    sum[channel] += row_weight * (a * left[channel] + b * right[channel]);
-                }
+fn average<const SAMPLES: usize>(image: &RgbView, window: &Window) -> Vec<[u8; 3]> {
+    let mut across = taps(window, 0, SAMPLES, image.width());
+    let down = taps(window, 1, SAMPLES, image.height());
+    let read = across.as_flattened().iter().filter(|&&(_, weight)| weight > 0).map(|&(x, _)| x);
+    let (first, last) = (read.clone().min().unwrap_or(0), read.max().unwrap_or(0));
+    across.as_flattened_mut().iter_mut().for_each(|(x, _)| *x = (*x).clamp(first, last) - first);
+    let total = ONE * ONE * (SAMPLES * SAMPLES) as u32;
+
+    // Down first, which runs along whole rows of bytes and so is vectorised; then across.
+    let mut patch = vec![[0; 3]; window.side * window.side];
+    let mut columns = vec![[0_u32; 3]; last + 1 - first];
+    for (cells, rows) in patch.chunks_exact_mut(window.side).zip(down.as_chunks::<SAMPLES>().0) {
+        columns.fill([0; 3]);
+        for &[(upper, a), (lower, b)] in rows {
+            let [upper, lower] =
+                [upper, lower].map(|y| &image.as_raw()[3 * (y * image.width() as usize + first)..]);
+            for ((sum, &upper), &lower) in
+                columns.as_flattened_mut().iter_mut().zip(upper).zip(lower)
+            {
+                *sum += u32::from(a as u16 * u16::from(upper) + b as u16 * u16::from(lower));
             }
         }
-        patch.extend(sums.chunks_exact(samples).map(|cell| {
-            [0, 1, 2].map(|channel| {
-                (cell.iter().map(|sum| sum[channel]).sum::<u32>() as f32 * scale + 0.5) as u8
-            })
-        }));
+        for (cell, taps) in cells.iter_mut().zip(across.as_chunks::<SAMPLES>().0) {
+            let mut sums = [total / 2; 3];
+            for &(x, weight) in taps.as_flattened() {
+                sums = [0, 1, 2].map(|channel| sums[channel] + weight * columns[x][channel]);
+            }
+            *cell = sums.map(|sum| (sum / total) as u8);
+        }
     }
     patch
 }
@@ -66,12 +76,19 @@ pub fn colour(image: &RgbView, window: &Window) -> Vec<[u8; 3]> {
 pub fn depth(depth: Option<&Depth>, window: &Window) -> Vec<f32> {
     let mut patch = vec![0.0; window.side * window.side];
     if let Some(Depth { image, metres_per_unit, .. }) = depth {
-        let picture = Rect::of_image(image.dimensions());
-        window.centres().enumerate().filter(|&(_, at)| picture.contains(at)).for_each(
-            |(cell, at)| {
-                patch[cell] = f32::from(image[(at.x as u32, at.y as u32)][0]) * metres_per_unit;
-            },
-        );
+        let pixels = |axis: usize, extent: u32| {
+            let centres = (0..window.side).map(move |cell| window.centre(cell, cell)[axis]);
+            centres
+                .enumerate()
+                .filter(move |(_, at)| (0.0..extent as f32).contains(at))
+                .map(|(cell, at)| (cell, at as u32))
+        };
+        let columns: Vec<_> = pixels(0, image.width()).collect();
+        for (row, y) in pixels(1, image.height()) {
+            for &(column, x) in &columns {
+                patch[row * window.side + column] = f32::from(image[(x, y)][0]) * metres_per_unit;
+            }
+        }
     }
     patch
 }

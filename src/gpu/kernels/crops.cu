@@ -63,10 +63,10 @@ extern "C" __global__ void crops(Crops job) {
 
   unsigned sums[3] = {};
   sum_samples(job.from, window, column, row, sums);
-  const float scale = 1.0f / (65536 * window.samples * window.samples);
+  const unsigned total = 65536 * window.samples * window.samples;
   float* planes = job.planes + 4 * fruit * cells + cell;
   for (unsigned channel = 0; channel < 3; ++channel) {
-    const unsigned char level = sums[channel] * scale + 0.5f;
+    const unsigned char level = (sums[channel] + total / 2) / total;
     job.colour[3 * (fruit * cells + cell) + channel] = level;
     planes[channel * cells] = job.levels.apply(level, channel);
   }
