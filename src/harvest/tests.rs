@@ -207,7 +207,7 @@ fn two_boxes_on_one_fruit_make_one_target() {
 #[test]
 fn each_of_up_to_four_arms_gets_two_front_fruit_in_its_own_frame() {
     let row: Vec<_> =
-        (0..12).map(|i| apple(0.16 * (11 - i) as f32 - 0.3, 1.4 - 0.01 * i as f32)).collect();
+        (0..12).map(|i| apple(0.16 * (11 - i) as f32 - 0.5, 1.4 - 0.01 * i as f32)).collect();
     for count in 1..=4 {
         let mut bench = Bench::with_arms(count);
         bench.watch(3, &row);

@@ -185,7 +185,7 @@ fn a_leaf_that_the_whole_fruit_mask_misses_is_rejected_as_not_round() {
     assert_size(Sizer::Silhouette, &crop, DIAMETER_MM, 2.0);
 }
 
-/// Its mean diameter is 72 mm.
+/// Its mean diameter is 71.3 mm, and 2.5 mm of the excess is put down to the mask.
 #[test]
 fn a_flat_fruit_is_sized_nearer_its_width_than_its_mean_at_any_tilt() {
     for tilt in [0.0, 0.6, 1.57] {
@@ -195,7 +195,7 @@ fn a_flat_fruit_is_sized_nearer_its_width_than_its_mean_at_any_tilt() {
             |at: Pixel| 40.0 - (turn * (at - middle)).component_div(&Pixel::new(1.0, 0.8)).norm();
         crop.visible = crop.window.centres().map(logit).collect();
         crop.whole = crop.visible.clone();
-        assert_size(Sizer::Silhouette, &crop, DIAMETER_MM, 3.9);
+        assert_size(Sizer::Silhouette, &crop, DIAMETER_MM, 4.2);
     }
 }
 

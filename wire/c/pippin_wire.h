@@ -462,8 +462,9 @@ static inline bool pippin_gate_hear(pippin_gate *gate, const pippin_message *mes
   const pippin_outlook *outlook = &message->outlook;
   if (gate->status.has_epoch && gate->status.epoch == outlook->epoch) {
     pippin_kind wanted = gate->wants_rehearsal ? PIPPIN_REHEARSAL : PIPPIN_LIVE;
-    gate->has_outlook =
-        !pippin_is_stale_(outlook->heard, now) && pippin_knows_of_(gate->changed, outlook);
+    gate->has_outlook = (message->kind == wanted || message->kind == PIPPIN_OUTLOOK) &&
+                        !pippin_is_stale_(outlook->heard, now) &&
+                        pippin_knows_of_(gate->changed, outlook);
     gate->outlook = *outlook;
     gate->target_count = message->kind == wanted ? message->target_count : (uint8_t)0;
     memcpy(gate->targets, message->targets, sizeof gate->targets);

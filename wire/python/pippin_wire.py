@@ -266,7 +266,8 @@ class Gate:
         outlook = message.outlook
         if outlook.epoch == self._epoch:
             current = self._is_fresh(outlook.heard) and _knows_of(self._changed, outlook)
-            self._offer = message if current else None
+            wanted = message.kind in (self._wanted, Kind.OUTLOOK)
+            self._offer = message if current and wanted else None
         return None
 
     def status(self) -> Status:

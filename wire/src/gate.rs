@@ -44,18 +44,17 @@ impl Gate {
     /// Takes in a message, and returns the answer to send if it is a greeting.
     pub fn hear(&mut self, message: ToController, now: Tick) -> Option<Welcome> {
         self.pass_time(now);
-        let (outlook, targets) = match message {
+        let (outlook, targets, wanted) = match message {
             ToController::Greeting { version, epoch } => return Some(self.greet(version, epoch)),
-            ToController::Live(outlook, targets) if !self.wants_rehearsal => (outlook, targets),
-            ToController::Rehearsal(outlook, targets) if self.wants_rehearsal => (outlook, targets),
-            ToController::Outlook(outlook)
-            | ToController::Live(outlook, _)
-            | ToController::Rehearsal(outlook, _) => (outlook, Targets::new()),
+            ToController::Outlook(outlook) => (outlook, Targets::new(), true),
+            ToController::Live(outlook, targets) => (outlook, targets, !self.wants_rehearsal),
+            ToController::Rehearsal(outlook, targets) => (outlook, targets, self.wants_rehearsal),
         };
         if self.status.epoch == Some(outlook.epoch) {
             // Judged now, or one from the future would come true by the next call.
             let fresh = now.since(outlook.heard) <= STALE_MS;
-            self.offer = (fresh && knows_of(self.changed, &outlook)).then_some((outlook, targets));
+            self.offer =
+                (wanted && fresh && knows_of(self.changed, &outlook)).then_some((outlook, targets));
         }
         None
     }
