@@ -51,7 +51,8 @@ def _cells_under(box: Box) -> tuple[slice, slice]:
 
 def _paste(rgb: Pixels, boxes: list[Box], across: float, pool: Pool) -> tuple[Pixels, list[Box]]:
     """Adds cut-out fruit clear of `boxes`, some behind a leaf, and returns their boxes."""
-    rng, apples = pool.rng, []
+    rng = pool.rng
+    apples: list[Box] = []
     for _ in range(rng.randint(1, 5)):
         size = min(across * log_uniform(rng, 0.75, 1.35), SIDE / 2)
         side = int(size * 1.3) + 2
@@ -107,7 +108,8 @@ def sample(pool: Pool) -> tuple[Pixels, ...]:
     rgb = view.rgb(picture)
 
     trust = np.full((CELLS, CELLS), 1 if picture.exhaustive else 0.6, np.float32)
-    apples, balls = [], []
+    apples: list[Box] = []
+    balls: list[Box] = []
     if rng.random() < 0.1:
         rgb = add_clutter(pool.foliage(SIDE), across, rng)
         rgb, apples = _paste(rgb, [], across, pool)

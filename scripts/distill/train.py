@@ -77,7 +77,7 @@ def main() -> None:
         with torch.autocast("cpu", torch.bfloat16):
             losses = student.losses(network, *inputs)
         optimiser.zero_grad()
-        sum(losses.values()).backward()
+        torch.stack(list(losses.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
         optimiser.step()
         average.update_parameters(network)
