@@ -157,6 +157,11 @@ pub struct Truth {
 }
 
 impl Truth {
+    /// Under 1% of the picks or, in a run too short to tell, one of them.
+    pub fn is_rare(&self, picks: u64) -> bool {
+        picks <= 1 || 100 * picks < self.starts
+    }
+
     pub fn in_summary(summary: &str) -> Self {
         let line = summary.lines().find(|line| line.starts_with("truth")).unwrap();
         let numbers: Vec<u64> = line.split(' ').filter_map(|word| word.parse().ok()).collect();

@@ -104,7 +104,7 @@ fn the_loop_closes_over_a_line_that_damages_a_tenth_of_its_chunks() {
     let ids: HashSet<_> = picks.iter().map(|pick| &pick["target"]).collect();
     assert_eq!(ids.len(), picks.len(), "a pick started twice");
     assert!(truth.stops == stops && truth.picked >= 3 * stops, "{}", run.stdout);
-    assert!(truth.wrong as f64 <= 0.01 * truth.starts as f64 && truth.shared == 0);
+    assert!(truth.is_rare(truth.wrong) && truth.shared == 0);
 }
 
 #[test]
