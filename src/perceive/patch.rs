@@ -35,7 +35,8 @@ fn taps(window: &Window, axis: usize, samples: usize, extent: u32) -> Vec<Taps> 
 /// Beyond the picture it is black, as in training.
 pub fn colour(image: &RgbView, window: &Window) -> Vec<[u8; 3]> {
     // With the count known to the compiler, the innermost loops unroll and the division is cheap.
-    let by_samples: [_; MAX_SAMPLES] = [average::<1>, average::<2>, average::<3>, average::<4>];
+    let by_samples: [fn(&RgbView, &Window) -> _; MAX_SAMPLES] =
+        [average::<1>, average::<2>, average::<3>, average::<4>];
     by_samples[samples(window) - 1](image, window)
 }
 
