@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::camera::{DepthScale, Rect, Vec3};
 
+/// A packhouse grade is about this wide.
+pub const GRADE_MM: f32 = 3.0;
+
 /// A box around what can be seen of one fruit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Detection {

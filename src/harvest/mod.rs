@@ -178,7 +178,7 @@ impl Harvest {
         let (open_to, access) = self.access(&estimate, &self.tracks[index]);
         let (policy, track) = (&self.policy, &mut self.tracks[index]);
         let confirmed = view.still || !(1..policy.confirm_frames).contains(&estimate.looks);
-        let reason = match policy.after(track.fruit.reason).judge(&estimate, access) {
+        let reason = match policy.judge(&estimate, access, track.fruit.reason) {
             _ if track.failed_picks >= policy.max_attempts => Reason::GaveUp,
             _ if moving || !confirmed => Reason::Unconfirmed,
             Reason::Ready if estimate.measured_ms + OFFER_MS <= view.at_ms => Reason::Uncertain,

@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::looks::Estimate;
-use crate::fruit::{Reason, Unsized};
+use crate::fruit::{GRADE_MM, Measurement, Reason, Unsized};
 
 /// Below this the segmenter takes the thing for something else.
 const NOT_APPLE: f32 = 0.5;
+/// How far a size must cross a limit to change a verdict.
+const STEADYING_MM: f32 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -48,19 +50,23 @@ pub enum Access {
     Open,
 }
 
+/// Each limit is a `step` easier for a fruit that has passed it and a `step` harder for one that
+/// has failed it, so that a fruit at a limit does not flicker.
+fn ease(last: Reason, step: f32, failures: &[Reason]) -> f32 {
+    match last {
+        Reason::Unconfirmed => 0.0,
+        _ if failures.contains(&last) => -step,
+        _ => step,
+    }
+}
+
 impl Policy {
-    /// Each limit is a little easier for a fruit that has passed it and a little harder for one
-    /// that has failed it, so that a fruit at a limit does not flicker.
-    pub fn after(&self, last: Reason) -> Self {
-        let ease = |step: f32, failures: &[Reason]| match last {
-            Reason::Unconfirmed => 0.0,
-            _ if failures.contains(&last) => -step,
-            _ => step,
-        };
+    fn after(&self, last: Reason) -> Self {
+        let ease = |step, failures: &[Reason]| ease(last, step, failures);
         let unripe = [Reason::Unripe, Reason::Uncertain];
         Self {
-            min_diameter_mm: self.min_diameter_mm - ease(0.5, &[Reason::TooSmall]),
-            max_diameter_mm: self.max_diameter_mm + ease(0.5, &[Reason::TooLarge]),
+            min_diameter_mm: self.min_diameter_mm - ease(STEADYING_MM, &[Reason::TooSmall]),
+            max_diameter_mm: self.max_diameter_mm + ease(STEADYING_MM, &[Reason::TooLarge]),
             max_diameter_sd_mm: self.max_diameter_sd_mm * (1.0 + ease(0.05, &[Reason::Uncertain])),
             // A limit of 0 stays one that every fruit passes.
             min_ripeness: self.min_ripeness * (1.0 - ease(0.04, &unripe)),
@@ -70,8 +76,19 @@ impl Policy {
         }
     }
 
-    pub fn judge(&self, Estimate { sighting, sway_mm, .. }: &Estimate, access: Access) -> Reason {
-        let ripe_enough = sighting.ripeness >= self.min_ripeness;
+    /// It measures within range, and two deviations take it no more than a grade out of range.
+    fn is_surely_in_size(&self, size: &Measurement, last: Reason) -> bool {
+        let failures = [Reason::Uncertain, Reason::TooSmall, Reason::TooLarge];
+        let inset_mm =
+            (2.0 * size.diameter_sd_mm - GRADE_MM).max(0.0) - ease(last, STEADYING_MM, &failures);
+        (self.min_diameter_mm + inset_mm..=self.max_diameter_mm - inset_mm)
+            .contains(&size.diameter_mm)
+    }
+
+    /// `last` is what was said of this fruit before.
+    pub fn judge(&self, estimate: &Estimate, access: Access, last: Reason) -> Reason {
+        let (Estimate { sighting, sway_mm, .. }, limits) = (estimate, self.after(last));
+        let ripe_enough = sighting.ripeness >= limits.min_ripeness;
         if sighting.apple < NOT_APPLE {
             return Reason::NotApple;
         }
@@ -83,22 +100,22 @@ impl Policy {
             Ok(_) if access == Access::Barred => return Reason::GaveUp,
             Err(Unsized::NoDepth) => return Reason::NoDepth,
             Err(Unsized::Occluded) => return Reason::Occluded,
-            _ if sighting.visible < self.min_visible => return Reason::Occluded,
+            _ if sighting.visible < limits.min_visible => return Reason::Occluded,
             Err(Unsized::Implausible) => return Reason::Implausible,
             Ok(size) => size,
         };
         // A poor measurement still rules out a fruit that is two deviations out of range.
-        let precise = size.diameter_sd_mm <= self.max_diameter_sd_mm;
+        let precise = size.diameter_sd_mm <= limits.max_diameter_sd_mm;
         let doubt_mm = if precise { 0.0 } else { 2.0 * size.diameter_sd_mm };
-        if size.diameter_mm + doubt_mm < self.min_diameter_mm {
+        if size.diameter_mm + doubt_mm < limits.min_diameter_mm {
             Reason::TooSmall
-        } else if size.diameter_mm - doubt_mm > self.max_diameter_mm {
+        } else if size.diameter_mm - doubt_mm > limits.max_diameter_mm {
             Reason::TooLarge
-        } else if !(precise && ripe_enough) {
+        } else if !(precise && ripe_enough && self.is_surely_in_size(&size, last)) {
             Reason::Uncertain
         } else if access == Access::Blocked {
             Reason::Blocked
-        } else if *sway_mm > self.max_sway_mm {
+        } else if *sway_mm > limits.max_sway_mm {
             Reason::Swaying
         } else {
             Reason::Ready

@@ -116,8 +116,14 @@ impl Bench {
 fn each_doubt_and_defect_has_its_reason() {
     let cases = [
         (good(), Reason::Ready),
-        (sized(65.0, 2.0), Reason::Ready),
-        (sized(120.0, 2.0), Reason::Ready),
+        (sized(65.0, 1.5), Reason::Ready),
+        (sized(120.0, 1.5), Reason::Ready),
+        // Two deviations may reach 62 mm and 123 mm, and no further.
+        (sized(70.0, 4.0), Reason::Ready),
+        (sized(69.9, 4.0), Reason::Uncertain),
+        (sized(115.0, 4.0), Reason::Ready),
+        (sized(115.1, 4.0), Reason::Uncertain),
+        (sized(64.9, 0.1), Reason::TooSmall),
         (sized(64.9, 2.0), Reason::TooSmall),
         (sized(120.1, 2.0), Reason::TooLarge),
         (sized(75.0, 7.0), Reason::Uncertain),
@@ -164,11 +170,23 @@ fn sizes_are_averaged_a_poor_look_is_left_out_and_repeats_do_not_narrow_the_devi
 
 #[test]
 fn a_fruit_at_a_limit_does_not_flicker() {
-    for first_mm in [64.8, 65.2] {
-        let mut bench = Bench::with_arms(2);
-        let first = bench.said_of(3, sized(first_mm, 2.0));
-        for step in 0..60 {
-            assert_eq!(bench.said_of(1, sized(65.0 + 0.4 * (step as f32 / 5.0).sin(), 2.0)), first);
+    use Reason::{Ready, TooLarge, TooSmall, Uncertain};
+    for (limit_mm, sd_mm, below, above) in [
+        (65.0, 1.0, TooSmall, Ready),
+        (65.0, 4.0, TooSmall, Uncertain),
+        (70.0, 4.0, Uncertain, Ready),
+        (115.0, 4.0, Ready, Uncertain),
+        (120.0, 4.0, Uncertain, TooLarge),
+        (120.0, 1.0, Ready, TooLarge),
+    ] {
+        for (side, first, other) in [(-1.0, below, above), (1.0, above, below)] {
+            let (mut bench, at) = (Bench::with_arms(2), |mm: f32| sized(limit_mm + mm, sd_mm));
+            assert_eq!(bench.said_of(3, at(0.2 * side)).1, first, "{limit_mm}");
+            for step in 0..60 {
+                let wobble_mm = 0.4 * (step as f32 / 5.0).sin();
+                assert_eq!(bench.said_of(1, at(wobble_mm)).1, first, "{limit_mm}");
+            }
+            assert_eq!(bench.said_of(20, at(-0.6 * side)).1, other, "{limit_mm}");
         }
     }
 }

@@ -6,11 +6,9 @@ use std::ops::RangeInclusive;
 use super::plant::Apple;
 use super::render::{Movement, Stage};
 use crate::camera::Depth;
-use crate::fruit::{Measurement, Way};
+use crate::fruit::{GRADE_MM, Measurement, Way};
 use crate::reach::{Arm, Arms, Corridor};
 
-/// A packhouse grade is about this wide.
-const SIZE_SLACK_MM: f32 = 3.0;
 /// What a vacuum cup is taken to forgive.
 const MISS_M: f32 = 0.015;
 /// A fruit counts as within reach and unblocked if it is so wherever a steady wind can swing it.
@@ -50,7 +48,7 @@ impl Ledger {
 
     /// A pick has started, at this fruit and this far from its centre, or at none.
     pub(super) fn start(&mut self, at: Option<(&Apple, f32)>, shared: bool) {
-        let tolerated = self.size_mm.start() - SIZE_SLACK_MM..=self.size_mm.end() + SIZE_SLACK_MM;
+        let tolerated = self.size_mm.start() - GRADE_MM..=self.size_mm.end() + GRADE_MM;
         let right = at.is_some_and(|(apple, miss_m)| {
             apple.ripe && tolerated.contains(&apple.diameter_mm) && miss_m <= MISS_M
         });

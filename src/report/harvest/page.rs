@@ -10,11 +10,8 @@ use maud::{Markup, html};
 
 use super::plot::histogram;
 use super::tally::{Fate, Tally};
-use crate::fruit::Reason;
+use crate::fruit::{GRADE_MM, Reason};
 use crate::report::page::{document, headline};
-
-/// The width of a packhouse's grade.
-const GRADE_MM: f64 = 3.0;
 
 pub fn page(tally: &Tally) -> Result<String> {
     let Tally { runs, fruit, picks, troubles, damage } = tally;
@@ -40,7 +37,7 @@ pub fn page(tally: &Tally) -> Result<String> {
         @if missing > 0 { p.caution { (missing) " frames are missing from these recordings, and what happened in them is not counted." } }
         @for why in damage { p.caution { (why) } }
         div.panels {
-            (plot("Size", histogram(sizes, GRADE_MM, "diameter, mm")?))
+            (plot("Size", histogram(sizes, GRADE_MM.into(), "diameter, mm")?))
             (plot("Ripeness", histogram(ripeness, 5.0, "chance that it is ripe, %")?))
             (bars("Picks, by how they ended", picks.iter().map(|(end, &count)| (end.replace('_', " "), count))))
             (bars("Why fruit was left", left.into_iter()))
