@@ -121,7 +121,7 @@ mod tests {
         Sighting {
             detection: Detection { bounds, score: 1.0 },
             apple: 0.0,
-            ripeness: 0.0,
+            ripeness: None,
             red_share: None,
             visible: 1.0,
             size: Ok(Measurement { diameter_mm, diameter_sd_mm: 1.0, centre_m, contact_m }),

@@ -59,9 +59,9 @@ impl Tap for FirstLook {
             });
             writeln!(
                 self.table,
-                "{:>5}  {:>7.0}%  {:>6.0}%  {size:>10}  {distance:>8}  {}: {}",
+                "{:>5}  {:>8}  {:>6.0}%  {size:>10}  {distance:>8}  {}: {}",
                 fruit.track,
-                100.0 * sighting.ripeness,
+                sighting.ripeness.map_or("-".into(), |chance| format!("{:.0}%", 100.0 * chance)),
                 100.0 * sighting.visible,
                 reason.decision(),
                 reason.words(),

@@ -31,6 +31,7 @@ pub enum Reason {
     Picked,
     GaveUp,
     Unconfirmed,
+    NoColour,
     NoDepth,
     Occluded,
     Implausible,
@@ -52,7 +53,8 @@ impl Reason {
             | Self::Duplicate
             | Self::Picked
             | Self::GaveUp => Decision::Leave,
-            Self::NoDepth
+            Self::NoColour
+            | Self::NoDepth
             | Self::Occluded
             | Self::Implausible
             | Self::Uncertain

@@ -2,6 +2,7 @@
 
 mod crop;
 mod decision;
+mod ripeness;
 
 pub use crop::{Crop, Edge, Window};
 pub use decision::{Decision, Reason};
@@ -28,8 +29,8 @@ pub struct Sighting {
     pub detection: Detection,
     /// The chance that this is an apple, and not a ball or a leaf.
     pub apple: f32,
-    /// The chance that it is ripe.
-    pub ripeness: f32,
+    /// The chance that it is ripe, unless it shows no colour to judge that by.
+    pub ripeness: Option<f32>,
     /// The share of its visible skin that is red. It is reported, and decides nothing.
     pub red_share: Option<f32>,
     /// The share of the whole fruit that is in view.
@@ -50,8 +51,8 @@ pub enum Way {
 }
 
 impl Sighting {
-    pub fn is_ripe(&self) -> bool {
-        self.ripeness >= 0.5
+    pub fn is_ripe(&self) -> Option<bool> {
+        self.ripeness.map(|chance| chance >= 0.5)
     }
 }
 

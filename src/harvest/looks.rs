@@ -58,9 +58,10 @@ impl Looks {
             centre_m,
             contact_m: last.contact_m + (centre_m - last.centre_m),
         };
+        let judged: Vec<f32> = good.iter().filter_map(|(_, look, _)| look.ripeness).collect();
         let sighting = Sighting {
             apple: mean(&good, |(_, look, _)| look.apple),
-            ripeness: mean(&good, |(_, look, _)| look.ripeness),
+            ripeness: (!judged.is_empty()).then(|| mean(&judged, |&chance| chance)),
             visible: mean(&good, |(_, look, _)| look.visible),
             size: Ok(size),
             ways: std::array::from_fn(|arm| self.way(arm)),

@@ -96,7 +96,7 @@ impl Harvest {
     /// Fills in the ways to all the fruit that is not plainly too green for them to matter.
     pub fn survey(&self, sightings: &mut [Sighting], crops: &[Crop], depth: Option<&Depth>) {
         self.arms.survey(sightings, crops, depth, |fruit| {
-            fruit.ripeness >= self.policy.min_ripeness / 2.0
+            fruit.ripeness.unwrap_or(0.0) >= self.policy.min_ripeness / 2.0
         });
     }
 

@@ -113,7 +113,7 @@ impl Harvest {
                 id: track.fruit.track,
                 arm: number as u8,
                 size: Measurement { centre_m, contact_m, ..size },
-                ripeness: track.fruit.sighting.ripeness,
+                ripeness: track.fruit.sighting.ripeness.unwrap_or(0.0),
                 expiry,
             })
         });

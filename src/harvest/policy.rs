@@ -88,16 +88,17 @@ impl Policy {
     /// `last` is what was said of this fruit before.
     pub fn judge(&self, estimate: &Estimate, access: Access, last: Reason) -> Reason {
         let (Estimate { sighting, sway_mm, .. }, limits) = (estimate, self.after(last));
-        let ripe_enough = sighting.ripeness >= limits.min_ripeness;
+        let ripe_enough = sighting.ripeness.unwrap_or(0.0) >= limits.min_ripeness;
         if sighting.apple < NOT_APPLE {
             return Reason::NotApple;
         }
-        if !ripe_enough && !sighting.is_ripe() {
+        if !ripe_enough && sighting.is_ripe() == Some(false) {
             return Reason::Unripe;
         }
         let size = match sighting.size {
             Ok(_) if access == Access::OutOfReach => return Reason::OutOfReach,
             Ok(_) if access == Access::Barred => return Reason::GaveUp,
+            _ if !ripe_enough && sighting.ripeness.is_none() => return Reason::NoColour,
             Err(Unsized::NoDepth) => return Reason::NoDepth,
             Err(Unsized::Occluded) => return Reason::Occluded,
             _ if sighting.visible < limits.min_visible => return Reason::Occluded,

@@ -37,7 +37,7 @@ impl Skin {
         let quartile = |ratios: &mut [f32], quarters: usize| {
             ratios.select_nth_unstable_by(ratios.len() * quarters / 4, f32::total_cmp).1.ln()
         };
-        (reds.len() >= MIN_CELLS).then(|| {
+        (crop.has_colour() && reds.len() >= MIN_CELLS).then(|| {
             let [lower, median, upper] = [1, 2, 3].map(|quarters| quartile(&mut reds, quarters));
             Self([lower, median, upper, quartile(&mut blues, 2)])
         })
@@ -63,10 +63,10 @@ impl Cultivar {
             .ok_or_else(|| "[cultivar] is damaged: run `pippin cultivar` again".into())
     }
 
-    /// Replaces the segmenter's ripeness. A fruit whose colour does not show counts as unripe.
+    /// Replaces the segmenter's ripeness. It is not a number if the colour does not show.
     pub fn judge(&self, crops: &mut [Crop]) {
         for crop in crops {
-            crop.ripeness = Skin::of(crop).map_or(0.0, |skin| self.ripeness(skin));
+            crop.ripeness = Skin::of(crop).map_or(f32::NAN, |skin| self.ripeness(skin));
         }
     }
 

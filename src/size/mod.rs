@@ -89,8 +89,8 @@ impl Sizing {
         let sightings = crops.iter().zip(sizes).map(|(crop, size)| Sighting {
             detection: crop.detection,
             apple: crop.apple,
-            ripeness: crop.ripeness,
-            red_share: crop.red_share(),
+            ripeness: crop.judged_ripeness(),
+            red_share: crop.red_share().filter(|_| crop.has_colour()),
             visible: crop.visible_share(),
             size: size.map(|size| size.corrected(scale)),
             ways: Default::default(),

@@ -115,7 +115,7 @@ async function showFrame(pid) {
   const rows = fill("fruit", fruits.map((fruit) => [
     fruit.track,
     fruit.diameter_mm === null ? "–" : `${fruit.diameter_mm.toFixed(0)}\u00a0±\u00a0${fruit.diameter_sd_mm.toFixed(0)}`,
-    `${(100 * fruit.ripeness).toFixed(0)}%`,
+    fruit.ripeness === null ? "–" : `${(100 * fruit.ripeness).toFixed(0)}%`,
     fruit.decision === "pick" ? "PICK" : `${fruit.decision}: ${words(fruit.reason)}`,
   ]));
   rows.forEach((row, index) => (row.className = fruits[index].decision));

@@ -85,6 +85,30 @@ fn yellow_fruit_is_ripe_with_a_profile_from_other_trees_and_its_recording_replay
 }
 
 #[test]
+fn fruit_in_a_grey_picture_waits_whatever_the_profile_unless_any_colour_is_to_be_picked() {
+    let bench = Bench::with_frames(&["a"]);
+    let picture = image::open(bench.path("frames/color/a.png")).unwrap().grayscale();
+    // To this profile, whatever is not red is ripe.
+    bench.write("green.toml", "[cultivar]\nweights = [0, -20, 0, 0]\nbias = 4");
+    bench.write("any.toml", "[pick]\nmin_ripeness = 0");
+    for grey in [picture.to_rgb8().into(), picture] {
+        grey.save(bench.path("frames/color/a.png")).unwrap();
+        for options in ["", "--cultivar green.toml"] {
+            let lines = bench.frames(&format!("frames {options}"));
+            let apples: Vec<_> =
+                fruits(&lines[0]).iter().filter(|fruit| fruit["reason"] != "not_apple").collect();
+            assert!(apples.len() > 3);
+            for apple in apples {
+                assert!(apple["decision"] == "wait" && apple["reason"] == "no_colour", "{apple}");
+                assert!(["ripeness", "ripe", "red_share"].iter().all(|key| apple[key].is_null()));
+            }
+        }
+    }
+    let then = bench.frames("frames --config any.toml --record a.mcap");
+    assert!(!to_pick(&then).is_empty() && bench.frames("a.mcap") == then);
+}
+
+#[test]
 fn too_few_labels_or_labels_that_colour_does_not_explain_give_no_profile() {
     let (bench, trees) = golden();
     let fit = "cultivar golden --labels labels.json --out golden.toml";

@@ -61,7 +61,7 @@ fn sightings() -> Vec<Sighting> {
                 score: 1.0,
             },
             apple: 1.0,
-            ripeness: 1.0,
+            ripeness: Some(1.0),
             red_share: None,
             visible: 1.0,
             size: Ok(Measurement {

@@ -115,7 +115,7 @@ impl Finds {
         self.unboxed += pairs.label.iter().filter(|label| label.is_none()).count();
         self.results.extend(sightings.iter().map(|sighting| Found {
             image_id: image.id.clone(),
-            category_id: truth.category_id(sighting.is_ripe()),
+            category_id: truth.category_id(sighting.is_ripe() == Some(true)),
             bbox: sighting.detection.bounds.xywh(),
             score: sighting.detection.score,
         }));
@@ -140,7 +140,9 @@ impl Class {
     /// In a class of ripeness, an apple with no such label counts neither way.
     fn add(&mut self, compared: &Compared, image_rank: usize, ripe: Option<bool>) {
         let sightings = &compared.sightings;
-        let is_judged_so = |seen: &&Sighting| ripe.is_none_or(|ripe| seen.is_ripe() == ripe);
+        // A result needs a category, so a fruit that could not be judged goes with the unripe.
+        let is_judged_so =
+            |seen: &&Sighting| ripe.is_none_or(|ripe| (seen.is_ripe() == Some(true)) == ripe);
         let asked = |label: &Label| label.is_apple() && (ripe.is_none() || label.ripe == ripe);
         for (_, found) in
             compared.labels.iter().zip(&compared.pairs.sighting).filter(|it| asked(it.0))
@@ -148,7 +150,7 @@ impl Class {
             let found = found.map(|index| &sightings[index]);
             self.apples += 1;
             self.found += usize::from(found.is_some());
-            self.judged_right += usize::from(found.filter(is_judged_so).is_some());
+            self.judged_right += usize::from(found.is_some_and(|seen| seen.is_ripe() == ripe));
         }
 
         let may_be = |label: &&Label| label.ripe.zip(ripe).is_none_or(|(a, b)| a == b);

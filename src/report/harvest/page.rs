@@ -17,8 +17,9 @@ pub fn page(tally: &Tally) -> Result<String> {
     let Tally { runs, fruit, picks, troubles, damage } = tally;
     let is_picked = |fate: &Fate| fate.reason == Reason::Picked;
     let sizes = fruit.iter().filter_map(|fate| Some((fate.look.diameter_mm?, is_picked(fate))));
-    let ripeness =
-        fruit.iter().map(|fate| ((100.0 * fate.look.ripeness).min(99.9), is_picked(fate)));
+    let ripeness = fruit
+        .iter()
+        .filter_map(|fate| Some(((100.0 * fate.look.ripeness?).min(99.9), is_picked(fate))));
     let mut left = BTreeMap::new();
     for fate in fruit.iter().filter(|fate| !is_picked(fate)) {
         *left.entry(why_left(fate.reason)).or_default() += 1;
@@ -27,7 +28,7 @@ pub fn page(tally: &Tally) -> Result<String> {
     let missing = runs.iter().map(|run| run.missed_frames).fold(0, u64::saturating_add);
     let counts = [
         (fruit.len() as u64, "fruit seen"),
-        (fruit.iter().filter(|fate| fate.look.ripe).count() as u64, "ripe"),
+        (fruit.iter().filter(|fate| fate.look.ripe == Some(true)).count() as u64, "ripe"),
         (picked, "picked"),
         (left.values().sum(), "left"),
         (picks.values().sum::<u64>() - picked, "failed picks"),
