@@ -54,14 +54,14 @@ fn text(bytes: Vec<u8>) -> String {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, BadInput> {
-    json(path, &read_text(path)?)
+    parse_json(path, &read_text(path)?)
 }
 
 pub fn read_json_settings<T: DeserializeOwned>(path: &Path) -> Result<T, BadInput> {
-    json(path, &read_settings(path)?)
+    parse_json(path, &read_settings(path)?)
 }
 
-fn json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, BadInput> {
+pub fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, BadInput> {
     let mut json = serde_json::Deserializer::from_str(text);
     let value = serde_path_to_error::deserialize(&mut json).blame(path)?;
     json.end().blame(path)?;

@@ -165,7 +165,7 @@ impl<'a> Setting<'a> {
     pub fn finder(&self, feed: &Feed) -> Result<Finder, BadInput> {
         let had_boxes = self.recorded().is_some_and(|run| run.given_boxes);
         Ok(match &self.options.detections {
-            Some(path) => Finder::Given(CocoBoxes::read(path)?),
+            Some(path) => Finder::Given(CocoBoxes::read_for(self.name.as_ref(), path)?),
             None if self.purpose.seeks_ball() => Finder::AnythingRound,
             None if had_boxes && matches!(feed, Feed::Replay(_)) => Finder::Recorded(Vec::new()),
             None => Finder::Detector,

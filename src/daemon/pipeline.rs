@@ -8,6 +8,7 @@ use crate::backend::Workers;
 use crate::calibrate::Calibration;
 use crate::camera::{DepthScale, Frame, Origin, Timing};
 use crate::config::Config;
+use crate::error::BadInput;
 use crate::fruit::{Crop, Detection, Sighting};
 use crate::harvest::{Harvest, Look, View};
 use crate::perceive::{Cultivar, Finder};
@@ -61,6 +62,15 @@ impl Pipeline {
     pub fn depth_scale(&self, frame: &Frame) -> DepthScale {
         let stored = self.calibration.as_ref().and_then(|it| it.depth_scale_for(&frame.origin));
         stored.unwrap_or_default()
+    }
+
+    /// Refuses a frame of which the given boxes say nothing.
+    pub(super) fn covers(&self, frame: &Frame) -> Result<(), BadInput> {
+        if let Finder::Given(boxes) = &self.finder {
+            boxes.image_of(frame).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn workers(&mut self) -> &mut Workers {

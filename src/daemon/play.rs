@@ -6,13 +6,45 @@ use anyhow::Result;
 
 use super::{Daemon, Journal, Robot};
 use crate::camera::{Origin, Timing};
+use crate::error::BadInput;
 use crate::source::Source;
 use crate::tap::Event;
+
+/// The frames of which `--detections` says nothing.
+#[derive(Default)]
+struct Unlisted {
+    count: u64,
+    first: Option<BadInput>,
+}
+
+impl Unlisted {
+    fn leave_out(&mut self, why: BadInput) {
+        self.count += 1;
+        if self.first.is_none() {
+            log::warn!("{why}; such frames are left out");
+            self.first = Some(why);
+        }
+    }
+
+    /// With no frame `processed`, the file is of some other source.
+    fn report(self, processed: u64) -> Result<(), BadInput> {
+        let Self { count, first: Some(why) } = self else { return Ok(()) };
+        if processed == 0 {
+            return Err(BadInput(format!("{why}; and it lists no other frame that was read")));
+        }
+        log::warn!(
+            "{count} of {} frames are not in --detections, and were left out",
+            count + processed
+        );
+        Ok(())
+    }
+}
 
 impl Daemon {
     pub(super) fn play(&mut self, source: &mut Source, journal: &mut Journal) -> Result<()> {
         let (mut started, started_ms) =
             (Instant::now(), self.robot.as_ref().map_or(0, Robot::now_ms));
+        let mut unlisted = Unlisted::default();
         for frame in &mut source.frames {
             let frame = frame?;
             let still = frame.timing == Timing::Still;
@@ -27,6 +59,13 @@ impl Daemon {
             if self.stopped() {
                 break;
             }
+            // An arm that follows a sequence cannot do without a frame, so there it is an error.
+            if (still || self.robot.is_none())
+                && let Err(why) = self.pipeline.covers(&frame)
+            {
+                unlisted.leave_out(why);
+                continue;
+            }
             // A recording is seen as it is played. Any other frame was taken before the wait.
             let now_ms = self.robot.as_ref().map(Robot::now_ms);
             let at_ms = if frame.origin == Origin::Recording { now_ms } else { fetched_ms }
@@ -40,6 +79,7 @@ impl Daemon {
             journal.flush()?;
             started += self.wait_while_paused();
         }
+        unlisted.report(self.pipeline.index)?;
         self.with_robot(journal, Robot::play_out)
     }
 

@@ -11,6 +11,8 @@ use crate::error::{BadInput, Blame};
 use crate::files;
 use crate::fruit::Detection;
 
+/// A frame folder's own COCO file.
+pub const ANNOTATIONS: &str = "annotations.json";
 const MAX_BOXES_A_FRAME: usize = 2000;
 
 #[derive(Deserialize)]
@@ -81,20 +83,50 @@ impl CocoBoxes {
         Self::new(path, files::read_json(path)?).blame(path)
     }
 
+    /// Reads a data set, or a bare list of results whose image ids are those of the annotations in
+    /// the frame folder `source`.
+    pub fn read_for(source: &Path, path: &Path) -> Result<Self, BadInput> {
+        let annotations = source.join(ANNOTATIONS);
+        Self::read_either(path, || {
+            if annotations.exists() {
+                return Ok(Self::read(&annotations)?.bare_images());
+            }
+            let why = format!(
+                "a list of results does not name its frames, and there is no {} to name them: \
+                 give a COCO data set, with `images` and `annotations`",
+                annotations.display()
+            );
+            Err(BadInput::file(path, why))
+        })
+    }
+
     /// Reads a data set, or a bare list of results whose image ids are this data set's.
     pub fn read_results(&self, path: &Path) -> Result<Self, BadInput> {
-        if !files::read_text(path)?.trim_start().starts_with('[') {
-            return Self::read(path);
-        }
+        Self::read_either(path, || Ok(self.bare_images()))
+    }
+
+    fn read_either(
+        path: &Path,
+        images: impl FnOnce() -> Result<Vec<CocoImage>, BadInput>,
+    ) -> Result<Self, BadInput> {
+        let text = files::read_text(path)?;
+        let coco = if text.trim_start().starts_with('[') {
+            let (images, annotations) = (images()?, files::parse_json(path, &text)?);
+            Coco { images, annotations, categories: Value::Null, info: Value::Null }
+        } else {
+            files::parse_json(path, &text)?
+        };
+        Self::new(path, coco).blame(path)
+    }
+
+    fn bare_images(&self) -> Vec<CocoImage> {
         let images = self.images.values().map(|image| CocoImage {
             id: image.id.clone(),
             file_name: image.file_name.clone(),
             annotations: Vec::new(),
             ..*image
         });
-        let (images, annotations) = (images.collect(), files::read_json(path)?);
-        Self::new(path, Coco { images, annotations, categories: Value::Null, info: Value::Null })
-            .blame(path)
+        images.collect()
     }
 
     fn new(path: &Path, coco: Coco) -> Result<Self, String> {
@@ -158,17 +190,22 @@ impl CocoBoxes {
         self.images.get(&frame.name).is_some_and(|image| !image.annotations.is_empty())
     }
 
+    /// Of a frame that it does not list, the file does not even say that there is no fruit.
+    pub fn image_of(&self, Frame { name, .. }: &Frame) -> Result<&CocoImage, BadInput> {
+        self.images.get(name).ok_or_else(|| {
+            let why = format!(
+                "it does not list the frame {name:?}: `images` needs a file_name with that stem, \
+                 even if it has no boxes"
+            );
+            BadInput::file(&self.path, why)
+        })
+    }
+
     /// In the file's order.
     pub fn of(&self, frame: &Frame, min_score: f32) -> Result<Vec<Detection>, BadInput> {
         let refuse = |cause: String| Err(BadInput::file(&self.path, cause));
         let (name, picture) = (&frame.name, Rect::of_image(frame.colour.dimensions()));
-        let Some(image) = self.images.get(name) else {
-            log::warn!(
-                "{} does not list {name:?}, so that frame has no fruit",
-                self.path.display()
-            );
-            return Ok(Vec::new());
-        };
+        let image = self.image_of(frame)?;
         let [width, height] = picture.size().into();
         let stated = (image.width.unwrap_or(width), image.height.unwrap_or(height));
         if stated != (width, height) {

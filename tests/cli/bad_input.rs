@@ -154,6 +154,36 @@ fn boxes_that_cannot_belong_to_the_frames_are_refused() {
 }
 
 #[test]
+fn a_frame_that_the_given_boxes_do_not_list_is_never_reported_as_bare() {
+    let bench = Bench::with_frames(&["boxed", "empty", "unlisted"]);
+    let results = json!([{ "image_id": 1, "category_id": 1, "bbox": [600, 300, 70, 70] }]);
+    let listing = |names: &[&str]| {
+        let images = names.iter().zip(1..).map(|(name, id)| json!({"id": id, "file_name": name}));
+        json!({ "images": images.collect::<Vec<_>>(), "annotations": results }).to_string()
+    };
+    bench.write("some.json", listing(&["boxed.png", "empty.png"]));
+    bench.write("others.json", listing(&["elsewhere.png"]));
+    bench.write("results.json", results.to_string());
+    bench.refuses("run frames --detections others.json", &["others.json", "no other frame"]);
+    bench.refuses("run frames --detections results.json", &["frames/annotations.json"]);
+
+    bench.write("frames/annotations.json", bench.read("some.json"));
+    for file in ["some.json", "results.json"] {
+        let run = bench.run(&format!("run frames --detections {file} --jsonl -")).succeeded();
+        let lines = json_lines(run.stdout);
+        let said = lines.iter().map(|line| (line["name"].as_str().unwrap(), fruits(line).len()));
+        assert!(said.eq([("boxed", 1), ("empty", 0)]), "{lines:?}");
+        assert!(run.stderr.contains("1 of 3 frames"), "{}", run.stderr);
+    }
+
+    // To leave a frame out would flatter a detector, and would blind an arm.
+    bench.write("frames/annotations.json", listing(&["boxed.png", "unlisted.png"]));
+    bench.refuses("eval frames --detections some.json", &["some.json", "\"unlisted\""]);
+    bench.set_intrinsic(json!({ "fps": 5 }));
+    bench.refuses("run frames --detections some.json --arm sim", &["some.json", "\"unlisted\""]);
+}
+
+#[test]
 fn no_output_overwrites_an_input_by_any_name() {
     let bench = Bench::with_frames(&["a"]);
     bench.write("pippin.toml", "[pick]");
