@@ -1,14 +1,17 @@
 //! Brings up the GPU path, and lets no part of it work until it has passed its self-test.
 
+use std::ffi::OsStr;
+use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::self_test::{Exam, SelfTest};
 use crate::cache::{Cache, Key};
 use crate::error::BadInput;
 use crate::gpu::{Gpu, Kernels};
 use crate::infer::{Engine, Models, Precision, Recipe, TensorRt};
+use crate::jetson::Jetson;
 use crate::perceive::{BATCHES, Cutter, GpuEyes, HeatMap, Pixels};
 use crate::size::GpuSolver;
 
@@ -25,14 +28,17 @@ pub struct Verified {
 }
 
 impl Accelerator {
-    /// The error names all that can be known to be missing.
-    pub fn find() -> Result<Self, BadInput> {
+    /// A [`BadInput`] names all that can be known to be missing. Any other error may pass.
+    pub fn find() -> Result<Self> {
         let found = match (Gpu::open(), TensorRt::is_built_in()) {
             (Ok(gpu), _) => TensorRt::open().map(|tensorrt| Self { gpu, tensorrt }),
+            (Err(no_gpu), Ok(())) if is_due_here() => {
+                bail!("this Jetson's GPU is not ready: {no_gpu}")
+            }
             (Err(no_gpu), Ok(())) => Err(no_gpu),
             (Err(no_gpu), Err(no_shim)) => Err(BadInput(format!("{no_gpu}; and {no_shim}"))),
         };
-        found.map_err(|why| BadInput(format!("TensorRT cannot run here: {why}")))
+        found.map_err(|why| BadInput(format!("TensorRT cannot run here: {why}")).into())
     }
 
     /// The students would run, in silence, where the teachers were asked for.
@@ -96,6 +102,18 @@ impl Accelerator {
     }
 }
 
+fn is_due_here() -> bool {
+    let visible = std::env::var_os("CUDA_VISIBLE_DEVICES");
+    is_due(Path::new("/"), Gpu::has_driver(), visible.as_deref())
+}
+
+/// Whether CUDA ought to start. Every Jetson has a GPU, but at boot its devices may come late, and
+/// only a new process tries CUDA afresh. At a desk, a driver may well have no GPU.
+fn is_due(root: &Path, has_driver: bool, visible_devices: Option<&OsStr>) -> bool {
+    let is_hidden = visible_devices.is_some_and(|named| named.is_empty() || named == "-1");
+    Jetson::at(root).is_some() && has_driver && !is_hidden
+}
+
 /// The detector's and the segmenter's, each in the order to try them.
 pub fn recipes(models: &Models) -> [Vec<Recipe<'_>>; 2] {
     let ([few, usual, .., most], cutter) = (BATCHES, Cutter::new(&models.segmenter));
@@ -107,4 +125,21 @@ pub fn recipes(models: &Models) -> [Vec<Recipe<'_>>; 2] {
             [few, usual, most].map(|n| cutter.input_shape(n)),
         ),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuda_must_start_on_a_jetson_that_has_its_driver_unless_the_gpu_is_hidden() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path();
+        assert!(!is_due(root, true, None));
+        std::fs::create_dir(root.join("etc")).unwrap();
+        std::fs::write(root.join("etc/nv_tegra_release"), "# R36 (release)").unwrap();
+        assert!(is_due(root, true, None) && is_due(root, true, Some("0".as_ref())));
+        assert!(!is_due(root, false, None));
+        assert!(["", "-1"].iter().all(|none| !is_due(root, true, Some(none.as_ref()))));
+    }
 }

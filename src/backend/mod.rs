@@ -29,7 +29,7 @@ pub struct Workers {
 
 impl Workers {
     /// What is missing is a [`BadInput`]. Any other error is a fault: a GPU that is there and gives
-    /// wrong answers is not worked around, even by `Auto`.
+    /// wrong answers, or a Jetson's that does not start, is not worked around, even by `Auto`.
     pub fn start(wanted: Backend, models: &Models) -> Result<Self> {
         let workers = match wanted {
             Backend::Auto => match Self::on_gpu(models) {
