@@ -5,6 +5,7 @@ use crate::backend::Accelerator;
 use crate::cache::{Build, Cache};
 use crate::gpu::{self, Gpu};
 use crate::infer::{Backend, Models, Runtime, TensorRt};
+use crate::perceive::CpuEyes;
 
 const INSTALL: &str = "sudo apt install nvidia-jetpack";
 /// Orin's, which every NVRTC that Pippin loads can compile for.
@@ -90,7 +91,7 @@ fn on_cpu(machine: &Machine, plan: &Plan, models: Option<&Models>) -> Finding {
     let backend = plan.config.detect.backend;
     let runtime =
         if backend == Backend::Builtin { Ok(Runtime::Builtin) } else { Runtime::onnxruntime() };
-    match runtime.and_then(|on| on.load(&models.detector).and(on.load(&models.segmenter))) {
+    match runtime.and_then(|on| CpuEyes::new(&on, models)) {
         Ok(_) => Check::Engines.ok(format!("none is needed: {backend} loads both networks")),
         Err(why) => Check::Engines.fail(why, plan.edit(machine, "correct [detect]")),
     }

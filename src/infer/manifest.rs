@@ -30,7 +30,7 @@ pub enum Detector {
 #[serde(tag = "kind", rename_all = "snake_case", expecting = "an object with a `kind`")]
 pub enum Segmenter {
     Shipped,
-    BoxPromptedCrop(Entry<SegmenterSpec>),
+    BoxPromptedCrop(Box<Entry<SegmenterSpec>>),
     Sam(Box<SamEntry>),
 }
 
@@ -46,7 +46,7 @@ pub struct SamEntry {
 pub struct Entry<Spec> {
     #[serde(flatten)]
     full: Onnx,
-    half: Option<Onnx>,
+    half: Option<Twin>,
     int8: Option<Twin>,
     normalisation: Normalisation,
     #[serde(flatten)]
@@ -64,7 +64,8 @@ pub struct Onnx {
 struct Twin {
     #[serde(flatten)]
     onnx: Onnx,
-    of: String,
+    /// A stored manifest may lack it for `half`, which the self-test holds to the FP32 file anyway.
+    of: Option<String>,
 }
 
 /// Reads one of the files that a manifest names.
@@ -114,18 +115,33 @@ impl<Spec> Entry<Spec> {
     ) -> Result<(), String> {
         let spread = self.normalisation.deviation.iter().all(|&deviation| deviation > 0.0);
         let spread = (spread, "normalisation.deviation must be above 0");
-        let current = self.int8.iter().all(|twin| twin.of.eq_ignore_ascii_case(&self.full.sha256));
-        let current =
-            (current, "int8 was made from another network: export it again, or remove it");
+        let is_current = |twin: &Twin| {
+            twin.of.as_ref().is_none_or(|of| of.eq_ignore_ascii_case(&self.full.sha256))
+        };
+        let twins = [
+            (
+                self.half.iter().all(is_current),
+                "half was made from another network: export it again, or remove it",
+            ),
+            (
+                self.int8.iter().all(is_current),
+                "int8 was made from another network: export it again, or remove it",
+            ),
+            (
+                self.int8.iter().all(|twin| twin.of.is_some()),
+                "int8 needs `of`, the SHA-256 of the FP32 file that it was made from",
+            ),
+        ];
         let broken =
-            rules(&self.spec).into_iter().chain([spread, current]).find(|(holds, _)| !holds);
+            rules(&self.spec).into_iter().chain([spread]).chain(twins).find(|(holds, _)| !holds);
         broken.map_or(Ok(()), |(_, rule)| Err(format!("{key}.{rule}")))
     }
 
     pub fn read(self, folder: &Path, reader: Reader) -> Result<Model<Spec>, BadInput> {
         let full = self.full.model(self.normalisation, self.spec, folder, reader)?;
-        let mut twin = |twin: Option<Onnx>| twin.map(|twin| twin.read(folder, reader)).transpose();
-        Ok(Model { half: twin(self.half)?, int8: twin(self.int8.map(|int8| int8.onnx))?, ..full })
+        let mut twin =
+            |twin: Option<Twin>| twin.map(|twin| twin.onnx.read(folder, reader)).transpose();
+        Ok(Model { half: twin(self.half)?, int8: twin(self.int8)?, ..full })
     }
 }
 
@@ -157,13 +173,27 @@ impl Onnx {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_replaced_detector_is_not_overruled_by_the_old_ones_twin() {
+    /// Of the shipped manifest, if its detector's `twin` is `of` this.
+    fn check(twin: &str, of: Option<String>) -> Result<(), String> {
         let mut json: serde_json::Value =
             serde_json::from_str(include_str!("../../engines/manifest.json")).unwrap();
-        Manifest::deserialize(&json).unwrap().check().unwrap();
-        json["detector"]["sha256"] = files::sha256(b"retrained").into();
-        let refusal = Manifest::deserialize(&json).unwrap().check().unwrap_err();
-        assert!(refusal.starts_with("detector.int8 was made from another network"));
+        json["detector"][twin]["of"] = of.into();
+        Manifest::deserialize(&json).unwrap().check()
+    }
+
+    #[test]
+    fn a_replaced_detector_is_not_overruled_by_the_old_ones_twins() {
+        for twin in ["half", "int8"] {
+            let own = files::sha256(include_bytes!("../../engines/detector.onnx"));
+            check(twin, Some(own.to_uppercase())).unwrap();
+            let refusal = check(twin, Some(files::sha256(b"the old one"))).unwrap_err();
+            assert!(refusal.starts_with(&format!("detector.{twin} was made from another")));
+        }
+    }
+
+    #[test]
+    fn only_a_half_need_not_say_what_it_is_of() {
+        check("half", None).unwrap();
+        assert!(check("int8", None).unwrap_err().starts_with("detector.int8 needs `of`"));
     }
 }

@@ -94,6 +94,21 @@ fn a_device_that_is_no_terminal_is_named() {
 }
 
 #[test]
+fn on_the_cpu_the_detector_that_is_tried_is_the_8_bit_one() {
+    let mut robot = Robot::ready();
+    robot.tree.copy_models();
+    let mut manifest: serde_json::Value =
+        serde_json::from_slice(&robot.tree.read("models/manifest.json")).unwrap();
+    // The hash of "abc", from FIPS 180-2.
+    manifest["detector"]["int8"]["sha256"] =
+        "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad".into();
+    robot.tree.write("models/detector.int8.onnx", "abc");
+    robot.tree.write("models/manifest.json", manifest.to_string());
+    robot.plan.config.detect.models = Some(robot.tree.path("models"));
+    robot.has(Fail, Engines, &["int8", "cannot load it"]);
+}
+
+#[test]
 fn missing_models_are_named() {
     let mut robot = Robot::ready();
     robot.plan.config.detect.models = Some(robot.tree.path("nowhere"));
