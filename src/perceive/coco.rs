@@ -268,3 +268,19 @@ pub fn id_text(id: &Value) -> String {
         number => number.to_string().trim_end_matches(".0").into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_category_that_denies_ripeness_is_unripe_and_one_that_hedges_is_neither() {
+        for (names, ripe) in [
+            (["Ripe", "ripe_apple", "ripe fruits"], Some(true)),
+            (["not ripe", "Non-ripe apple", "unripe_fruit"], Some(false)),
+            (["apple", "half ripe", "overripe"], None),
+        ] {
+            assert_eq!(names.map(|name| Category(name.into()).ripe()), [ripe; 3], "{names:?}");
+        }
+    }
+}

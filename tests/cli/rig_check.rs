@@ -62,6 +62,31 @@ fn a_ball_shows_the_depths_error_and_the_stored_correction_mends_sizes_once() {
 }
 
 #[test]
+fn the_configured_sizers_bias_is_not_taken_for_the_cameras() {
+    let bench = bench_with_ball();
+    bench.write("pippin.toml", "[size]\nsizer = 'bbox'\nretain = '0-10'\n");
+    let [plain, configured] = ["", "--config pippin.toml"].map(|options| {
+        bench.run(&format!("rig-check frames --ball 70 {options}")).succeeded().stdout
+    });
+    assert_eq!(plain, configured);
+}
+
+#[test]
+fn the_library_applies_the_stored_correction() {
+    let bench = bench_with_ball();
+    let scale = json!({"correction": 1.0 / 1.04, "sd": 0.005});
+    let calibration =
+        json!({"version": 1, "camera_serial": "1", "arms": [], "depth_correction": scale});
+    bench.write("calibration.json", calibration.to_string());
+    let mut config = pippin::Config::default();
+    config.arm.calibration = Some(bench.path("calibration.json"));
+    let frame = pippin::frames(bench.path("frames")).unwrap().next().unwrap().unwrap();
+    let seen = pippin::Observer::new(&config).unwrap().see(frame).unwrap();
+    let diameter_mm = seen[0].sighting.size.unwrap().diameter_mm;
+    assert!((diameter_mm - BALL_MM).abs() < 0.5, "{diameter_mm}");
+}
+
+#[test]
 fn the_correction_joins_an_old_calibration_and_nothing_is_stored_unasked_or_in_doubt() {
     let (bench, old) = (bench_with_ball(), include_str!("../fixtures/calibration-1.json"));
     bench.write("calibration.json", old);

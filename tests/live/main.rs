@@ -4,6 +4,7 @@
 #[path = "../cli/bench.rs"]
 mod bench;
 mod camera;
+mod closing;
 mod controller;
 mod faults;
 mod rig;

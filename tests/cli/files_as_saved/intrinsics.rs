@@ -53,6 +53,25 @@ fn realsenses_ross_and_opencvs_files_give_the_same_camera_from_windows_too() {
 }
 
 #[test]
+fn a_lens_that_names_no_model_is_plumb_bob_if_it_is_a_list_and_is_never_ignored() {
+    let lens = |text: &str| OPEN3D.replace('}', &format!(r#", "distortion": {text}}}"#));
+    let distortion = Distortion::BrownConrady([-0.05, 0.06, 0.001, -0.002, 0.0, 0.0, 0.0, 0.0]);
+    let listed = camera("intrinsic.json", &lens("[-0.05, 0.06, 0.001, -0.002, 0]"));
+    assert_eq!(listed, Intrinsics { distortion, ..CAMERA });
+    assert_refused(&with("intrinsic.json", &lens(r#"{"k1": -0.05}"#)), "frames", &["distortion"]);
+}
+
+#[test]
+fn an_infrared_cameras_intrinsics_do_not_pass_for_the_colour_cameras() {
+    for name in ["ir_intrinsics.json", "infra1_camera_info.json", "Intrinsics-Infrared.json"] {
+        let bench = with(name, &OPEN3D.replace("61.5", "40"));
+        assert_refused(&bench, "frames", &["needs the camera's intrinsics"]);
+        bench.write("frames/first_intrinsics.json", OPEN3D);
+        assert_eq!(read(&bench, "frames").unwrap().remove(0).depth.unwrap().intrinsics, CAMERA);
+    }
+}
+
+#[test]
 fn intrinsics_that_are_not_these_pictures_are_refused_with_the_cause() {
     for (text, word) in [
         (r#""width": 32, "height": 24, "fx": 30, "fy": 30, "ppx": 16, "ppy": 12"#, "for 32×24"),
