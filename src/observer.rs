@@ -27,8 +27,7 @@ impl Observer {
         let workers = Workers::start(config.detect.backend, &config.detect.load_models()?)?;
         let calibration = config.arm.read_calibration()?;
         let harvest = Harvest::new(config.pick, config.arm.arms(calibration.as_ref())?);
-        let mut pipeline = Pipeline::new(config, workers, Finder::Detector, true);
-        pipeline.calibration = calibration;
+        let pipeline = Pipeline::new(config, calibration, workers, Finder::Detector, true);
         Ok(Self { pipeline, harvest })
     }
 

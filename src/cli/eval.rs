@@ -110,9 +110,8 @@ pub fn run(args: Args) -> Result<()> {
         detector: detector.map(|path| path.display().to_string()),
         min_score: config.detect.min_score,
     };
-    let mut pipeline =
-        Pipeline::new(&config, workers, given.map_or(Finder::Detector, Finder::Given), true);
-    pipeline.calibration = calibration;
+    let finder = given.map_or(Finder::Detector, Finder::Given);
+    let mut pipeline = Pipeline::new(&config, calibration, workers, finder, true);
     let mut harvest = Harvest::new(config.pick, arms);
     let methods = Methods::around(config.size, sizer.is_some(), retain.is_some());
     let mut evaluation = Evaluation::new(truth, methods, config.pick);

@@ -115,8 +115,7 @@ impl Job {
         }
         signals::stop_on_signal(&stop)?;
         health.ready(backend)?;
-        let mut pipeline = Pipeline::new(config, workers, finder, options.shadow);
-        pipeline.calibration.clone_from(&setting.calibration);
+        let pipeline = Pipeline::new(config, setting.calibration, workers, finder, options.shadow);
         let daemon = Daemon { pipeline, robot, realtime: options.realtime, playback, stop, health };
         Ok((
             Self { daemon, backend, inputs, harvest, world: setting.world, outputs, _status },

@@ -25,7 +25,7 @@ pub struct Pipeline {
     cultivar: Option<Cultivar>,
     sizing: Sizing,
     /// For the scale of its camera's depth.
-    pub calibration: Option<Calibration>,
+    calibration: Option<Calibration>,
     pub(super) may_be_live: bool,
     /// The next frame's number.
     pub(super) index: u64,
@@ -37,7 +37,13 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// `shadow` keeps even a camera's targets to rehearsal.
-    pub fn new(config: &Config, workers: Workers, finder: Finder, shadow: bool) -> Self {
+    pub fn new(
+        config: &Config,
+        calibration: Option<Calibration>,
+        workers: Workers,
+        finder: Finder,
+        shadow: bool,
+    ) -> Self {
         Self {
             may_be_live: !shadow && matches!(finder, Finder::Detector),
             finder,
@@ -45,7 +51,7 @@ impl Pipeline {
             min_score: config.detect.min_score,
             cultivar: config.cultivar,
             sizing: config.size,
-            calibration: None,
+            calibration,
             index: 0,
             cold: false,
             keeps_given: false,

@@ -192,7 +192,8 @@ fn on_a_jetson_a_profile_has_its_power_mode_and_the_joules_of_a_frame() {
 
     let ((_tree, jetson), config) = (jetson(ORIN_NANO), pippin::config::Config::default());
     let workers = Workers::start(Backend::Builtin, &Models::shipped().unwrap()).unwrap();
-    let mut pipeline = Pipeline::new(&config, workers, pippin::perceive::Finder::Detector, true);
+    let mut pipeline =
+        Pipeline::new(&config, None, workers, pippin::perceive::Finder::Detector, true);
     let mut harvest = pippin::harvest::Harvest::new(config.pick, Default::default());
     let frame = pippin::sim::Scene::new(1, 0).photograph(String::new());
     let processed = pipeline.process(frame, 0, &mut harvest).unwrap();

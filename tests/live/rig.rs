@@ -204,7 +204,8 @@ fn run(
     let mut workers = Workers::start(Backend::Builtin, &models)?;
     let found = workers.eyes.detect(&TREE, config.detect.min_score)?;
     workers.eyes = Box::new(Remembered(workers.eyes.segment(&TREE, &found)?, switch.clone()));
-    let pipeline = Pipeline::new(&config, workers, Finder::Detector, false);
+    let pipeline =
+        Pipeline::new(&config, Some(calibration.clone()), workers, Finder::Detector, false);
 
     let robot = Robot::new(Line::to_device(&port, config.arm.baud, true)?, None, stop.clone());
     let series = Recorder::check(&first, config.record, &inputs, true)?;
