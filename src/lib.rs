@@ -16,6 +16,8 @@ pub mod calibrate;
 pub mod camera;
 #[doc(hidden)]
 pub mod cli;
+#[doc(hidden)]
+pub mod coco;
 pub mod config;
 #[doc(hidden)]
 pub mod daemon;
@@ -32,6 +34,8 @@ pub mod gpu;
 pub mod harvest;
 #[doc(hidden)]
 pub mod infer;
+#[doc(hidden)]
+pub mod inputs;
 #[doc(hidden)]
 pub mod jetson;
 mod lanes;

@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::serial::Speed;
 use crate::arm::Port;
+use crate::inputs::Inputs;
 use crate::sim::{Controller, Rig};
-use crate::tap::{Destination, Inputs, rounded};
+use crate::tap::{Destination, rounded};
 
 /// The status is repeated this often.
 const PERIOD: Duration = Duration::from_millis(50);

@@ -15,7 +15,8 @@ use crate::calibrate::{Calibration, Pair, Poses, fit, read_pairs};
 use crate::camera::{Origin, Timing};
 use crate::error::BadInput;
 use crate::fruit::metres;
-use crate::tap::{Inputs, Processed, Tap};
+use crate::inputs::Inputs;
+use crate::tap::{Processed, Tap};
 
 #[derive(clap::Args)]
 pub struct Args {

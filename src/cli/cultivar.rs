@@ -8,8 +8,9 @@ use anyhow::Result;
 
 use super::options::ModelOptions;
 use crate::backend::Workers;
+use crate::coco::CocoBoxes;
 use crate::error::{BadInput, Blame};
-use crate::perceive::{CocoBoxes, Cultivar, Example, Skin};
+use crate::perceive::{Cultivar, Example, Skin};
 use crate::source::{Extent, Source};
 
 const MIN_OF_EACH: usize = 5;

@@ -8,7 +8,8 @@ use anyhow::Result;
 use super::job::{Job, Purpose};
 use super::options::Options;
 use crate::fruit::Reason;
-use crate::tap::{Inputs, Processed, Tap, save_overlay};
+use crate::inputs::Inputs;
+use crate::tap::{Processed, Tap, save_overlay};
 
 const PICTURE: &str = "pippin-demo.png";
 

@@ -1,25 +1,26 @@
 //! `pippin eval`: holds Pippin against annotated frames, and writes a report.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressIterator};
 
 use super::TERMINAL;
 use super::options::{ModelOptions, Options};
 use crate::backend::Workers;
+use crate::coco::ANNOTATIONS;
 use crate::config::Config;
 use crate::daemon::Pipeline;
 use crate::error::BadInput;
+use crate::files::{Outlast, write_whole};
 use crate::harvest::Harvest;
 use crate::infer::Backend;
+use crate::inputs::Inputs;
 use crate::perceive::Finder;
 use crate::report::eval::{self, Evaluation, Findings, Methods, Setup, Truth};
 use crate::size::{Retain, Sizer};
 use crate::source::{Extent, Source};
-use crate::tap::Inputs;
 
 const FILES: [&str; 6] =
     ["eval.html", "eval.json", "detection.csv", "sizing.csv", "apples.csv", "results.json"];
@@ -84,7 +85,7 @@ pub fn run(args: Args) -> Result<()> {
     let models = config.detect.load_models()?;
     let source = Source::open(args.folder.as_os_str(), Extent::default(), &Default::default())?;
 
-    let labels = args.labels.unwrap_or_else(|| args.folder.join("annotations.json"));
+    let labels = args.labels.unwrap_or_else(|| args.folder.join(ANNOTATIONS));
     if !labels.exists() {
         let why = "missing: put the frames' COCO annotations there, or name them with --labels";
         return Err(BadInput::file(&labels, why).into());
@@ -142,7 +143,7 @@ fn write(evaluation: &Evaluation, findings: &Findings, paths: &[PathBuf; 6]) -> 
         evaluation.results()?,
     ];
     for (path, contents) in paths.iter().zip(contents) {
-        fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+        write_whole(path, Outlast::Kill, |file| Ok(file.write_all(&contents)?))?;
     }
     log::logger().flush();
     Ok(writeln!(io::stdout(), "{findings}see {}", paths[0].display())?)

@@ -19,11 +19,12 @@ use crate::daemon::{Daemon, Feed, Health, Journal, Pipeline, Playback, Published
 use crate::error::{BadInput, is_closed_pipe};
 use crate::harvest::Harvest;
 use crate::infer::Backend;
+use crate::inputs::Inputs;
 use crate::record::{Hashes, Recorder};
 use crate::report::Summary;
 use crate::sim::SharedWorld;
 use crate::source::Source;
-use crate::tap::{Background, Destination, Inputs, Tap};
+use crate::tap::{Background, Destination, Tap};
 use crate::web;
 
 const PROGRESS_BAR: &str = "the progress bar";

@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::options::Options;
 use crate::error::BadInput;
-use crate::tap::{Destination, Inputs, Lines, Overlays, Tap};
+use crate::inputs::Inputs;
+use crate::tap::{Destination, Lines, Overlays, Tap};
 
 pub type NamedTap = (&'static str, Box<dyn Tap + Send>);
 

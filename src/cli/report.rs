@@ -1,14 +1,14 @@
 //! `pippin report`: recordings as one page and one spreadsheet.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use crate::files::{Outlast, write_whole};
+use crate::inputs::Inputs;
 use crate::record::Recording;
 use crate::report::harvest::{Tally, page, sheet};
-use crate::tap::Inputs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +30,7 @@ pub fn run(Args { recordings, out }: Args) -> Result<()> {
     recordings.iter().for_each(|recording| tally.add(recording));
     tally.damage.iter().for_each(|why| log::warn!("{why}"));
     for (path, contents) in paths.iter().zip([page(&tally)?.into_bytes(), sheet(&tally)?]) {
-        fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+        write_whole(path, Outlast::Kill, |file| Ok(file.write_all(&contents)?))?;
     }
     let [page, sheet] = paths.each_ref().map(|path| path.display());
     Ok(writeln!(

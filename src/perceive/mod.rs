@@ -1,7 +1,6 @@
 //! Finds fruit in a frame, and cuts each one out with its masks and ripeness.
 
 mod align;
-mod coco;
 mod cpu;
 mod cultivar;
 mod detect;
@@ -15,7 +14,6 @@ mod tighten;
 use anyhow::Result;
 
 pub use align::aligned;
-pub use coco::{Annotation, Category, CocoBoxes, frame_name, id_text};
 pub use cpu::CpuEyes;
 pub use cultivar::{Cultivar, Example, Skin};
 pub use detect::HeatMap;
@@ -25,6 +23,7 @@ pub use shrink::Shrinker;
 pub use teachers::TeacherEyes;
 
 use crate::camera::{Frame, Rect};
+use crate::coco::CocoBoxes;
 use crate::fruit::{Crop, Detection};
 
 /// Two crops whose whole fruit overlap more than this show one fruit, split by a branch or a leaf.

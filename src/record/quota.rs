@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::reader::read_heading;
 use super::series::Series;
 use crate::config::MIN_QUOTA_MB;
-use crate::tap::Inputs;
+use crate::inputs::Inputs;
 
 pub const MB: u64 = 1_000_000;
 /// It fits a FAT stick.

@@ -14,7 +14,8 @@ use super::series::Series;
 use crate::config::{Keep, Record};
 use crate::error::{BadInput, Blame};
 use crate::files;
-use crate::tap::{Event, Inputs, Item, Missed, Note, Tap};
+use crate::inputs::Inputs;
+use crate::tap::{Event, Item, Missed, Note, Tap};
 
 /// Room for the messages around one frame's pictures.
 const SLACK_BYTES: u64 = MB / 2;

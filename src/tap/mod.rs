@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use background::{Background, Keeping, Missed};
-pub use destination::{Destination, Inputs};
+pub use destination::Destination;
 pub use event::{Event, Note, Picks, Trouble};
 pub use export::Export;
 pub use jsonl::{FrameLine, FruitEntry, Lines};

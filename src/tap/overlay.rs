@@ -10,10 +10,11 @@ use image::buffer::ConvertBuffer;
 use image::{Rgb, RgbImage};
 use imageproc::drawing::{draw_filled_circle_mut, draw_filled_rect_mut, draw_text_mut, text_size};
 
-use super::{Inputs, Processed, Tap};
+use super::{Processed, Tap};
 use crate::camera::{Pixel, Rect};
 use crate::error::{BadInput, Blame};
 use crate::fruit::{Decision, Fruit};
+use crate::inputs::Inputs;
 
 static FONT: LazyLock<FontRef> = LazyLock::new(|| {
     FontRef::try_from_slice(dejavu::sans_condensed::bold()).expect("the embedded font is valid")

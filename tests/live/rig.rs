@@ -13,9 +13,10 @@ use pippin::daemon::{Daemon, Deadlines, Feed, Health, Journal, Line, Live, Pipel
 use pippin::fruit::{Crop, Detection};
 use pippin::harvest::Harvest;
 use pippin::infer::{Backend, Models};
+use pippin::inputs::Inputs;
 use pippin::perceive::{Eyes, Finder};
 use pippin::record::{Recorder, Run};
-use pippin::tap::{Background, Destination, Inputs, Item, Lines, Tap, Trouble};
+use pippin::tap::{Background, Destination, Item, Lines, Tap, Trouble};
 use pippin_wire::{Reason, State};
 use serde_json::json;
 

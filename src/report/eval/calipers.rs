@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::truth::{Truth, caliper_range_mm, fruit_name};
+use crate::coco::frame_name;
 use crate::error::{BadInput, Blame};
-use crate::perceive::frame_name;
 use crate::spreadsheet::{Names, Spreadsheet};
 
 const FRUIT: Names = &["fruit_id", "annotation_id", "apple_id", "fruit", "apple", "tag", "id"];

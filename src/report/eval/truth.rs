@@ -7,8 +7,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::camera::{Frame, Rect};
+use crate::coco::Category;
+use crate::coco::{Annotation, CocoBoxes, id_text};
 use crate::error::{BadInput, Blame};
-use crate::perceive::{Annotation, Category, CocoBoxes, id_text};
 use crate::size::PLAUSIBLE_MM;
 
 /// With one of these in its name, a category is not the fruit itself.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use image::ImageFormat;
 
 use super::pairing::{COLOUR_WORDS, words};
+use crate::coco::ANNOTATIONS;
 use crate::error::{BadInput, Blame};
 use crate::files;
 
@@ -65,7 +66,7 @@ impl Layout {
         }
         let depths = depth.map(pictures).transpose()?.or(beside);
         let intrinsic = intrinsic(&entries, depths.is_some())?.cloned();
-        let mut places = vec![colour.unwrap_or(root).into(), root.join("annotations.json")];
+        let mut places = vec![colour.unwrap_or(root).into(), root.join(ANNOTATIONS)];
         places.extend(depth.map(PathBuf::from).into_iter().chain(intrinsic.clone()));
         Ok(Self { colours, depths, intrinsic, places })
     }

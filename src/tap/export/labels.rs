@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::mask::Mask;
 use crate::camera::Timing;
+use crate::coco::ANNOTATIONS;
 use crate::files::{Outlast, write_whole};
 use crate::fruit::Reason;
 use crate::tap::{FruitEntry, Processed, rounded};
@@ -94,7 +95,7 @@ impl Labels {
         });
         let categories =
             json!([{"id": APPLE, "name": "apple"}, {"id": NOT_APPLE, "name": "not_apple"}]);
-        write_whole(&folder.join("annotations.json"), Outlast::Kill, |out| {
+        write_whole(&folder.join(ANNOTATIONS), Outlast::Kill, |out| {
             write!(out, "{{\"info\":{info},\n\"licenses\":[],\n\"categories\":{categories},\n")?;
             self.images.write(out, "\"images\":[", "],\n")?;
             Ok(self.annotations.write(out, "\"annotations\":[", "]}\n")?)
