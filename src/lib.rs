@@ -39,6 +39,7 @@ pub mod inputs;
 #[doc(hidden)]
 pub mod jetson;
 mod lanes;
+mod numbers;
 mod observer;
 #[doc(hidden)]
 pub mod perceive;

@@ -223,7 +223,7 @@ mod tests {
             (sheet.column(&["name"])?.unwrap(), sheet.column(&["length"])?.unwrap());
         let cells = |row| {
             let mm = sheet.millimetres(row, length, None)?;
-            Ok((row.text(name).into(), mm.map(|mm| crate::tap::rounded(mm, 6))))
+            Ok((row.text(name).into(), mm.map(|mm| crate::numbers::rounded(mm, 6))))
         };
         sheet.rows.iter().map(cells).collect()
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::camera::DepthScale;
 use crate::fruit::Sighting;
+use crate::numbers::{median, percentiles};
 
 const MIN_LOOKS: usize = 5;
 const MIN_ACROSS_PX: f32 = 60.0;
@@ -61,9 +62,10 @@ impl Ball {
                 looks.len()
             ));
         }
-        let ratio = median(&looks, |look| look.ratio);
+        let ratio = typical(&looks, |look| look.ratio);
+        let strays: Vec<_> = looks.iter().map(|look| (look.ratio / ratio - 1.0).abs()).collect();
         // Four in five of a normal distribution lie within 1.28 deviations.
-        let scatter = percentile(&looks, 80, |look| (look.ratio / ratio - 1.0).abs()) / 1.28;
+        let scatter = percentiles(&strays, [80]).map_or(f32::NAN, |[stray]| stray / 1.28);
         if scatter > MAX_SCATTER {
             return Err(format!(
                 "the ball's size varies by {:.1}% from frame to frame: keep it the largest round \
@@ -71,7 +73,7 @@ impl Ball {
                 100.0 * scatter
             ));
         }
-        let sd = scatter.hypot(ACROSS_SD_PX / median(&looks, |look| look.across_px));
+        let sd = scatter.hypot(ACROSS_SD_PX / typical(&looks, |look| look.across_px));
         let scale = DepthScale { correction: 1.0 / ratio, sd };
         if scale.check().is_err() {
             return Err(format!(
@@ -82,18 +84,13 @@ impl Ball {
         }
         looks.sort_by(|a, b| a.range_m.total_cmp(&b.range_m));
         let halves = <[_; 2]>::from(looks.split_at(looks.len() / 2))
-            .map(|half| (median(half, |look| look.range_m), median(half, |look| look.ratio)));
+            .map(|half| (typical(half, |look| look.range_m), typical(half, |look| look.ratio)));
         Ok(RigCheck { scale, diameter_mm, looks: looks.len(), halves })
     }
 }
 
-fn median(looks: &[Look], of: impl Fn(&Look) -> f32) -> f32 {
-    percentile(looks, 50, of)
-}
-
-fn percentile(looks: &[Look], percent: u8, of: impl Fn(&Look) -> f32) -> f32 {
-    let values: Vec<_> = looks.iter().map(of).collect();
-    crate::size::percentiles(&values, [percent]).map_or(f32::NAN, |[value]| value)
+fn typical(looks: &[Look], of: impl Fn(&Look) -> f32) -> f32 {
+    median(looks.iter().map(of)).expect("there are looks")
 }
 
 impl fmt::Display for RigCheck {

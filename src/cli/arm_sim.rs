@@ -9,8 +9,9 @@ use serde_json::json;
 use super::serial::Speed;
 use crate::arm::Port;
 use crate::inputs::Inputs;
+use crate::numbers::rounded;
 use crate::sim::{Controller, Rig};
-use crate::tap::{Destination, rounded};
+use crate::tap::Destination;
 
 /// The status is repeated this often.
 const PERIOD: Duration = Duration::from_millis(50);

@@ -16,7 +16,8 @@ use sd_notify::NotifyState;
 use serde::{Deserialize, Serialize};
 
 use crate::infer::Backend;
-use crate::tap::{Event, Note, Picks, Processed, Tap, Trouble, rounded};
+use crate::numbers::rounded;
+use crate::tap::{Event, Note, Picks, Processed, Tap, Trouble};
 use crate::threads::{self, Lock};
 
 /// The service's runtime folder.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::camera::Vec3;
 use crate::fruit::{Measurement, Sighting, Way};
+use crate::numbers::mean;
 
 /// Longer than a branch takes to swing out and back.
 pub const WINDOW_MS: u64 = 1500;
@@ -28,10 +29,6 @@ pub struct Estimate {
     pub sway_mm: f32,
 }
 
-fn mean<T>(items: &[T], of: impl Fn(&T) -> f32) -> f32 {
-    items.iter().map(of).sum::<f32>() / items.len() as f32
-}
-
 impl Looks {
     pub fn add(&mut self, at_ms: u64, sighting: Sighting) -> Estimate {
         self.0.push_back((at_ms, sighting.clone()));
@@ -47,9 +44,11 @@ impl Looks {
             return Estimate { sighting, looks: 0, measured_ms: at_ms, sway_mm: 0.0 };
         };
 
-        let diameter_mm = mean(&good, |(.., size)| size.diameter_mm);
-        let scatter_mm = mean(&good, |(.., size)| (size.diameter_mm - diameter_mm).powi(2)).sqrt();
-        let centre_m = Vec3::from_fn(|axis, _| mean(&good, |(.., size)| size.centre_m[axis]));
+        let diameter_mm = mean(good.iter().map(|(.., size)| size.diameter_mm));
+        let scatter_mm =
+            mean(good.iter().map(|(.., size)| (size.diameter_mm - diameter_mm).powi(2))).sqrt();
+        let centre_m =
+            Vec3::from_fn(|axis, _| mean(good.iter().map(|(.., size)| size.centre_m[axis])));
         let strays = good.iter().map(|(.., size)| 1000.0 * (size.centre_m - centre_m).norm());
         let size = Measurement {
             diameter_mm,
@@ -60,9 +59,9 @@ impl Looks {
         };
         let judged: Vec<f32> = good.iter().filter_map(|(_, look, _)| look.ripeness).collect();
         let sighting = Sighting {
-            apple: mean(&good, |(_, look, _)| look.apple),
-            ripeness: (!judged.is_empty()).then(|| mean(&judged, |&chance| chance)),
-            visible: mean(&good, |(_, look, _)| look.visible),
+            apple: mean(good.iter().map(|(_, look, _)| look.apple)),
+            ripeness: (!judged.is_empty()).then(|| mean(judged)),
+            visible: mean(good.iter().map(|(_, look, _)| look.visible)),
             size: Ok(size),
             ways: std::array::from_fn(|arm| self.way(arm)),
             ..sighting

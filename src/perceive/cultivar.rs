@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sigmoid;
 use crate::fruit::Crop;
+use crate::numbers::{median, percentiles};
 
 const FEATURES: usize = 4;
 /// Glints and deep shade have no hue. Of 255, in the brightest channel.
@@ -32,15 +33,11 @@ impl Skin {
         let over_green = |colour: &[u8; 3], channel: usize| {
             (f32::from(colour[channel]) + 1.0) / (f32::from(colour[1]) + 1.0)
         };
-        let (mut reds, mut blues): (Vec<f32>, Vec<f32>) =
+        let (reds, blues): (Vec<f32>, Vec<f32>) =
             lit.map(|(colour, _)| (over_green(colour, 0), over_green(colour, 2))).unzip();
-        let quartile = |ratios: &mut [f32], quarters: usize| {
-            ratios.select_nth_unstable_by(ratios.len() * quarters / 4, f32::total_cmp).1.ln()
-        };
-        (crop.has_colour() && reds.len() >= MIN_CELLS).then(|| {
-            let [lower, median, upper] = [1, 2, 3].map(|quarters| quartile(&mut reds, quarters));
-            Self([lower, median, upper, quartile(&mut blues, 2)])
-        })
+        let ([lower, middle, upper], blue) = (percentiles(&reds, [25, 50, 75])?, median(blues)?);
+        (crop.has_colour() && reds.len() >= MIN_CELLS)
+            .then(|| Self([lower, middle, upper, blue].map(f32::ln)))
     }
 }
 

@@ -4,11 +4,11 @@
 
 use nalgebra::{SMatrix, SVector};
 
-use super::mean;
 use super::ransac::{Cloud, Ransac};
 use super::rim::{SPOKES, SkinEnd, Spoke};
 use super::sphere::Sphere;
 use crate::camera::Vec3;
+use crate::numbers::mean;
 
 /// The radius, the axis's two moves, and the cosine and sine of harmonics 2, 3 and 4.
 type Terms = SVector<f32, 9>;

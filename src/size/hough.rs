@@ -1,7 +1,7 @@
 //! The Hough circle of an outline.
 
-use super::mean;
 use crate::camera::{Pixel, Rect};
+use crate::numbers::mean;
 
 /// The diameter of the circle that most of `outline` votes for, in an accumulator of bins `step`
 /// wide. A ring two bins wide is counted, so that a circle on a bin's border loses no votes.

@@ -26,7 +26,7 @@ pub use gpu::GpuSolver;
 pub use ransac::{Cloud, Ransac};
 pub use solver::{CpuSolver, Found, Search, Solver};
 pub use sphere::TOLERANCE_M;
-pub use trim::{Retain, percentiles};
+pub use trim::Retain;
 
 use crate::camera::{Colour, DepthScale, Frame, Intrinsics, Pixel, Vec3};
 use crate::fruit::{Crop, Measurement, Sighting, Unsized};
@@ -151,11 +151,4 @@ fn vet(crop: &Crop, size: Measurement) -> Result<Measurement, Unsized> {
 /// A cell's depth was read at the centre of the pixel under it, not at its own.
 fn point_of(cell: Pixel, z: f32, camera: &Intrinsics) -> Vec3 {
     camera.point(cell.map(|along| along as u32 as f32 + 0.5), z)
-}
-
-fn mean(values: impl IntoIterator<Item = f32>) -> f32 {
-    let (sum, count) = values
-        .into_iter()
-        .fold((0.0, 0), |(sum, count), value| (sum + f64::from(value), count + 1));
-    (sum / f64::from(count)) as f32
 }

@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::sphere::{self, Sphere};
-use super::{Cloud, Retain, Search, Sizer, Sizing, Solver, hough, mean, point_of};
+use super::{Cloud, Retain, Search, Sizer, Sizing, Solver, hough, point_of};
 use crate::camera::{Intrinsics, Vec3};
 use crate::fruit::{Crop, Edge};
+use crate::numbers::mean;
 
 /// Each fruit's diameter where its fit succeeds; or nothing if the sizer is not one of the six.
 pub fn diameters_m(

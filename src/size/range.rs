@@ -1,10 +1,11 @@
 //! Slides a sphere along a fruit's cone until it meets the depth of the skin.
 
 use super::cone::Cone;
+use super::point_of;
 use super::trim::{Retain, Trimmed};
-use super::{mean, point_of};
 use crate::camera::{Intrinsics, Vec3};
 use crate::fruit::Crop;
+use crate::numbers::mean;
 
 /// Neighbouring cells share their depth's errors, so one in this many each way is enough.
 const STRIDE: usize = 2;

@@ -6,6 +6,7 @@ use std::sync::Once;
 use super::PLAUSIBLE_MM;
 use crate::camera::Intrinsics;
 use crate::fruit::{Crop, Measurement, Unsized};
+use crate::numbers::median;
 
 /// One apple may be larger than this, but not most of a tree's.
 const MAX_USUAL_MM: f32 = 160.0;
@@ -53,13 +54,8 @@ fn impossible_mm(sizes: &[(f32, bool)]) -> Option<f32> {
 fn rough_mm(crop: &Crop, camera: &Intrinsics) -> Option<f32> {
     let skin =
         crop.depth_m.iter().zip(&crop.visible).filter(|&(&z, &logit)| z > 0.0 && logit > 0.0);
-    let z = median(skin.map(|(&z, _)| z).collect())?;
+    let z = median(skin.map(|(&z, _)| z))?;
     Some(1000.0 * z * crop.detection.bounds.longer_side() / camera.focal())
-}
-
-fn median(mut values: Vec<f32>) -> Option<f32> {
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable_by(middle, f32::total_cmp).1)
 }
 
 #[cfg(test)]

@@ -6,9 +6,10 @@
 use super::cone::Cone;
 use super::range;
 use super::rim::{self, Spoke};
-use super::trim::{Retain, percentiles};
+use super::trim::Retain;
 use crate::camera::{Colour, Intrinsics};
 use crate::fruit::{Crop, Measurement, Unsized};
+use crate::numbers::median;
 
 /// Neighbouring spokes share their errors, so the fit is this many times less sure than it seems.
 const SHARED_ERRORS: f32 = 1.7;
@@ -48,6 +49,5 @@ pub fn measure(
 }
 
 fn blur_px(spokes: &[Spoke]) -> f32 {
-    let blurs: Vec<_> = spokes.iter().filter_map(|spoke| Some(spoke.skin?.step.blur_px)).collect();
-    percentiles(&blurs, [50]).map_or(0.0, |[median]| median)
+    median(spokes.iter().filter_map(|spoke| Some(spoke.skin?.step.blur_px))).unwrap_or(0.0)
 }

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::ransac::{Cloud, Ransac};
-use super::{Retain, lseg, trim};
+use super::{Retain, lseg};
+use crate::numbers::percentiles;
 
 /// What to look for in each cloud. Asked for together, the steps share one journey to the GPU.
 #[derive(Clone, Copy, Default)]
@@ -45,14 +46,14 @@ impl Solver for CpuSolver {
         sets: &[Vec<f32>],
         percents: [u8; 4],
     ) -> Result<Vec<Option<[f32; 4]>>> {
-        Ok(sets.iter().map(|set| trim::percentiles(set, percents)).collect())
+        Ok(sets.iter().map(|set| percentiles(set, percents)).collect())
     }
 
     fn search(&mut self, search: Search, clouds: &[Cloud]) -> Result<Vec<Found>> {
         let found = clouds.iter().map(|cloud| {
             let band = search.retain.and_then(|retain| {
                 let depths: Vec<_> = cloud.points.iter().map(|at| at.z).collect();
-                trim::percentiles(&depths, retain.percents())
+                percentiles(&depths, retain.percents())
             });
             let points = &cloud.within(band);
             Found {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Solver;
+use crate::numbers::percentiles;
 
 /// The band of percentiles to keep, written `LO-HI`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,15 +101,6 @@ pub fn within<T: Copy>([low, high]: [f32; 2], items: &[T], key: impl Fn(&T) -> f
     }
     kept.truncate(count);
     kept
-}
-
-/// The values of the nearest ranks.
-pub fn percentiles<const N: usize>(values: &[f32], percents: [u8; N]) -> Option<[f32; N]> {
-    let (last, mut values) = (values.len().checked_sub(1)?, values.to_vec());
-    Some(percents.map(|percent| {
-        let rank = (last * usize::from(percent) + 50) / 100;
-        *values.select_nth_unstable_by(rank, f32::total_cmp).1
-    }))
 }
 
 #[cfg(test)]

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, Event, Note, Processed, Tap, rounded};
+use super::{Destination, Event, Note, Processed, Tap};
 use crate::camera::Rect;
 use crate::fruit::{Decision, Fruit, Reason};
+use crate::numbers::rounded;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FrameLine {

@@ -118,9 +118,3 @@ impl Tap for indicatif::ProgressBar {
         Ok(())
     }
 }
-
-/// So that 71.2 is written as 71.2.
-pub fn rounded(value: impl Into<f64>, decimals: i32) -> f64 {
-    let scale = 10_f64.powi(decimals);
-    (value.into() * scale).round() / scale + 0.0 // adding zero turns -0.0 into 0.0
-}

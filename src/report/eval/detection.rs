@@ -9,6 +9,7 @@ use super::Compared;
 use super::matching::{best_first, claim};
 use super::truth::{Image, Label, Truth};
 use crate::fruit::Sighting;
+use crate::numbers::mean_f64;
 
 /// Only an image's best boxes are scored.
 const MAX_BOXES: usize = 100;
@@ -181,19 +182,20 @@ impl Class {
         });
         let recalls = paths.each_ref().map(|path| path.last().map_or(0.0, |end| end[0]));
         let curves = exhaustive.then(|| paths.each_ref().map(|path| envelope(path)));
-        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
-        let ap = curves.as_ref().map(|curves| curves.each_ref().map(|curve| mean(curve)));
+        let ap = curves
+            .as_ref()
+            .map(|curves| curves.each_ref().map(|curve| mean_f64(curve.iter().copied())));
         Some(Scores {
             apples: self.apples,
             found: self.found,
             judged_right: is_of_ripeness.then_some(self.judged_right),
             ap50: ap.map(|ap| ap[0]),
             ap75: ap.map(|ap| ap[STRICT]),
-            map: ap.map(|ap| mean(&ap)),
+            map: ap.map(mean_f64),
             precision50: paths[0].last().map(|end| end[1]).filter(|_| exhaustive),
             recall50: recalls[0],
             recall75: recalls[STRICT],
-            mean_recall: mean(&recalls),
+            mean_recall: mean_f64(recalls),
             recall_by_iou: recalls,
             curves: curves.map(|curves| [0, STRICT].map(|step| curves[step].clone())),
         })

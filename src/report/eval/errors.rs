@@ -8,6 +8,8 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use serde::Serialize;
 
+use crate::numbers::quantiles;
+
 const RESAMPLINGS: usize = 1000;
 const SEED: u64 = 0;
 /// With fewer sized fruit than this, resampling says nothing.
@@ -112,17 +114,6 @@ fn intervals(by_fruit: &[Sums]) -> [Option<[f64; 2]>; 7] {
         let values = samples.iter().map(|sample| sample[figure]).filter(|value| value.is_finite());
         quantiles(values.collect(), [0.025, 0.975])
     })
-}
-
-/// Interpolated between ranks, as NumPy's are.
-pub fn quantiles<const N: usize>(mut values: Vec<f64>, shares: [f64; N]) -> Option<[f64; N]> {
-    let last = values.len().checked_sub(1)?;
-    values.sort_unstable_by(f64::total_cmp);
-    Some(shares.map(|share| {
-        let rank = share * last as f64;
-        let [below, above] = [rank.floor(), rank.ceil()].map(|rank| values[rank as usize]);
-        below + rank.fract() * (above - below)
-    }))
 }
 
 #[cfg(test)]

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::errors::Errors;
 use super::{Evaluation, Findings};
+use crate::numbers::rounded;
 use crate::report::sheet::{as_text, csv};
-use crate::tap::{FruitEntry, rounded};
+use crate::tap::FruitEntry;
 
 fn short(value: impl Into<Option<f64>>) -> Option<f64> {
     value.into().map(|value| rounded(value, 4))

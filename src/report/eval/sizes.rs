@@ -7,12 +7,13 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::Compared;
-use super::errors::{Errors, Outcome, quantiles};
+use super::errors::{Errors, Outcome};
 use super::matching::{Pairs, TIGHT_IOU};
 use super::truth::Label;
 use crate::backend::Workers;
 use crate::camera::{DepthScale, Intrinsics};
 use crate::fruit::{Crop, Detection, Fruit, Sighting};
+use crate::numbers::quantiles;
 use crate::size::{Retain, Sizer, Sizing};
 
 /// Those of Zhu et al.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::figures::{Level, Module};
 use super::series::Series;
 use crate::jetson::{Jetson, Reading};
-use crate::tap::rounded;
+use crate::numbers::rounded;
 use crate::threads;
 
 const PERIOD: Duration = Duration::from_millis(100);

@@ -21,7 +21,8 @@ pub use table::Table;
 
 use crate::infer::Backend;
 use crate::jetson::Jetson;
-use crate::tap::{Event, Note, Processed, Tap, milliseconds, rounded};
+use crate::numbers::rounded;
+use crate::tap::{Event, Note, Processed, Tap, milliseconds};
 
 #[derive(Default)]
 pub struct Profile {

@@ -13,7 +13,8 @@ use crate::camera::Timing;
 use crate::coco::ANNOTATIONS;
 use crate::files::{Outlast, write_whole};
 use crate::fruit::Reason;
-use crate::tap::{FruitEntry, Processed, rounded};
+use crate::numbers::rounded;
+use crate::tap::{FruitEntry, Processed};
 
 const APPLE: u8 = 1;
 const NOT_APPLE: u8 = 2;

@@ -13,11 +13,12 @@ use anyhow::{Context, Result, bail};
 use image::codecs::png::PngEncoder;
 use serde_json::json;
 
-use super::{Processed, Tap, rounded};
+use super::{Processed, Tap};
 use crate::camera::{Distortion, Frame, Intrinsics, Timing};
 use crate::error::{BadInput, Blame};
 use crate::files::{Outlast, write_whole};
 use crate::inputs::Inputs;
+use crate::numbers::rounded;
 use crate::perceive::aligned;
 use labels::Labels;
 
