@@ -10,7 +10,7 @@ use clap::Parser;
 use pippin::cache::{Build, Cache};
 use pippin::camera::Vec3;
 use pippin::gpu::{Gpu, Kernels};
-use pippin::size::{Cloud, CpuSolver, GpuSolver, Ransac, Retain, Search, Solver, TOLERANCE_M};
+use pippin::size::{Cloud, CpuSolver, GpuSolver, Retain, Search, Solver, TOLERANCE_M};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 
@@ -46,8 +46,7 @@ fn main() -> Result<()> {
 
     let clouds: Vec<_> =
         skins.iter().map(|points| Cloud { points, tolerance: TOLERANCE_M }).collect();
-    let all =
-        Search { retain: Some(Retain::default()), longest: true, ransac: Some(Ransac::Sphere) };
+    let all = Search { retain: Some(Retain::default()), longest: true, sphere: true };
 
     let gpu = Gpu::open()?;
     let on_gpu = &mut GpuSolver::new(Kernels::load(&gpu, &Cache::open(Build::IfNeeded)?)?);

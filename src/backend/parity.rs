@@ -10,7 +10,7 @@ use crate::fruit::Detection;
 use crate::gpu::{Buffer, Gpu};
 use crate::infer::Normalisation;
 use crate::perceive::{Cutter, HeatMap, Pixels, Shrinker};
-use crate::size::{Cloud, CpuSolver, Ransac, Retain, Search, Solver};
+use crate::size::{Cloud, CpuSolver, Retain, Search, Solver};
 
 /// The CPU rounds to whole levels after each of its two passes, and the kernel never does.
 const SHRINK_LEVELS: f32 = 1.1;
@@ -99,11 +99,9 @@ pub fn on_points(solver: &mut dyn Solver, points: &[Vec<Vec3>]) -> Result<()> {
             clouds.map(|(points, tolerance)| Cloud { points, tolerance }).collect();
         same(kernel, &solver.search(search, &clouds)?, &CpuSolver.search(search, &clouds)?)
     };
-    let rays: Vec<_> = points.iter().map(|set| set.iter().map(Vec3::normalize).collect()).collect();
-    let (nothing, sphere) = (Search::default(), Some(Ransac::Sphere));
+    let nothing = Search::default();
     check("longest", Search { longest: true, ..nothing }, points)?;
-    check("ransac", Search { ransac: sphere, ..nothing }, points)?;
-    check("ransac", Search { ransac: Some(Ransac::Cone), ..nothing }, &rays)?;
+    check("ransac", Search { sphere: true, ..nothing }, points)?;
     // The others have passed. RANSAC draws points by their places, so it shows their order too.
-    check("keep", Search { retain: Some(Retain::default()), longest: true, ransac: sphere }, points)
+    check("keep", Search { retain: Some(Retain::default()), longest: true, sphere: true }, points)
 }

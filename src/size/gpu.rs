@@ -56,7 +56,7 @@ struct RansacJob {
     rounds: u32,
     enough: f32,
     min_spread: f32,
-    is_cone: u32,
+    padding: u32,
 }
 
 pub struct GpuSolver {
@@ -121,14 +121,14 @@ impl Solver for GpuSolver {
             if search.longest {
                 self.kernels.launch("longest", [clouds.len(), SLICES], batch)?;
             }
-            if let Some(ransac) = search.ransac {
+            if search.sphere {
                 let job = RansacJob {
                     batch,
                     seed: SEED,
-                    rounds: ransac.rounds(),
-                    enough: ransac.enough(),
+                    rounds: Ransac::Sphere.rounds(),
+                    enough: Ransac::Sphere.enough(),
                     min_spread: MIN_SPREAD,
-                    is_cone: (ransac == Ransac::Cone).into(),
+                    padding: 0,
                 };
                 self.kernels.launch("ransac", [clouds.len(), 1], job)?;
             }
@@ -139,7 +139,7 @@ impl Solver for GpuSolver {
             Found {
                 band: (search.retain.is_some() && !cloud.points.is_empty()).then_some([low, high]),
                 longest: (search.longest && square >= 0.0).then(|| square.sqrt()),
-                winner: (search.ransac.is_some() && merit > 0).then_some(!merit & ROUND_MASK),
+                winner: (search.sphere && merit > 0).then_some(!merit & ROUND_MASK),
             }
         });
         Ok(found.collect())

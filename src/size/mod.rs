@@ -23,7 +23,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use gpu::GpuSolver;
-pub use ransac::{Cloud, Ransac};
+pub use ransac::Cloud;
 pub use solver::{CpuSolver, Found, Search, Solver};
 pub use sphere::TOLERANCE_M;
 pub use trim::Retain;

@@ -76,6 +76,6 @@ fn longest(
     solver: &mut dyn Solver,
 ) -> Result<Vec<Option<f32>>> {
     let clouds: Vec<_> = sets.iter().map(|points| Cloud { points, tolerance: 0.0 }).collect();
-    let found = solver.search(Search { retain, longest: true, ransac: None }, &clouds)?;
+    let found = solver.search(Search { retain, longest: true, sphere: false }, &clouds)?;
     Ok(found.iter().map(|found| found.longest).collect())
 }

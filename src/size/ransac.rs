@@ -47,22 +47,6 @@ impl Ransac {
         }
     }
 
-    /// The inliers of each cloud's winning hypothesis; none where every sample is degenerate.
-    pub fn inliers(
-        self,
-        clouds: &[Cloud],
-        retain: Option<Retain>,
-        solver: &mut dyn Solver,
-    ) -> Result<Vec<Vec<Vec3>>> {
-        let found = solver.search(Search { retain, longest: false, ransac: Some(self) }, clouds)?;
-        let inliers = clouds.iter().zip(found).map(|(cloud, found)| {
-            let cloud = Cloud { points: &cloud.within(found.band), ..*cloud };
-            let winner = found.winner.and_then(|round| self.hypothesis(cloud.points, round));
-            winner.map_or(Vec::new(), |winner| cloud.near(winner).copied().collect())
-        });
-        Ok(inliers.collect())
-    }
-
     /// The winning hypothesis of one cloud, found on the CPU.
     pub(super) fn best(self, cloud: Cloud) -> Option<Sphere> {
         self.hypothesis(cloud.points, self.winner(cloud)?)
@@ -96,6 +80,21 @@ impl Ransac {
             Self::Sphere => sphere_through(a, [draw() - a, draw() - a, draw() - a]),
         }
     }
+}
+
+/// The inliers of each cloud's best sphere; none where every sample is degenerate.
+pub fn sphere_inliers(
+    clouds: &[Cloud],
+    retain: Option<Retain>,
+    solver: &mut dyn Solver,
+) -> Result<Vec<Vec<Vec3>>> {
+    let found = solver.search(Search { retain, longest: false, sphere: true }, clouds)?;
+    let inliers = clouds.iter().zip(found).map(|(cloud, found)| {
+        let cloud = Cloud { points: &cloud.within(found.band), ..*cloud };
+        let winner = found.winner.and_then(|round| Ransac::Sphere.hypothesis(cloud.points, round));
+        winner.map_or(Vec::new(), |winner| cloud.near(winner).copied().collect())
+    });
+    Ok(inliers.collect())
 }
 
 impl Cloud<'_> {

@@ -12,7 +12,8 @@ pub struct Search {
     /// Trims the cloud by depth, before the other two.
     pub retain: Option<Retain>,
     pub longest: bool,
-    pub ransac: Option<Ransac>,
+    /// By RANSAC.
+    pub sphere: bool,
 }
 
 /// A part is `None` if it was not asked for, or if the cloud is too small to have it.
@@ -59,7 +60,10 @@ impl Solver for CpuSolver {
             Found {
                 band,
                 longest: search.longest.then(|| lseg::longest(points)).flatten(),
-                winner: search.ransac.and_then(|ransac| ransac.winner(Cloud { points, ..*cloud })),
+                winner: search
+                    .sphere
+                    .then(|| Ransac::Sphere.winner(Cloud { points, ..*cloud }))
+                    .flatten(),
             }
         });
         Ok(found.collect())

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use nalgebra::{Matrix3, Vector3};
 
-use super::ransac::{Cloud, Ransac};
+use super::ransac::{Cloud, sphere_inliers};
 use super::{Retain, Solver};
 use crate::camera::Vec3;
 
@@ -42,7 +42,7 @@ pub fn by_ransac(
 ) -> Result<Vec<Option<Sphere>>> {
     let clouds: Vec<_> =
         sets.iter().map(|points| Cloud { points, tolerance: TOLERANCE_M }).collect();
-    let inliers = Ransac::Sphere.inliers(&clouds, retain, solver)?;
+    let inliers = sphere_inliers(&clouds, retain, solver)?;
     Ok(inliers.iter().map(|kept| least_squares(kept)).collect())
 }
 

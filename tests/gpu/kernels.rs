@@ -12,7 +12,7 @@ use pippin::fruit::Detection;
 use pippin::gpu::{self, Gpu, Kernels};
 use pippin::infer::{Models, Runtime};
 use pippin::perceive::{CpuEyes, Cutter, Eyes, HeatMap, Pixels};
-use pippin::size::{Cloud, CpuSolver, GpuSolver, Ransac, Search, Sizer, Sizing, Solver};
+use pippin::size::{Cloud, CpuSolver, GpuSolver, Search, Sizer, Sizing, Solver};
 use pippin::source::{Extent, Source};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
@@ -94,7 +94,7 @@ fn sets_that_are_tiny_degenerate_or_larger_than_a_block_agree() {
 
     let mut search = |retain: Option<&str>, points: &[Vec3]| {
         let retain = retain.map(|band| band.parse().unwrap());
-        let all = Search { retain, longest: true, ransac: Some(Ransac::Sphere) };
+        let all = Search { retain, longest: true, sphere: true };
         solver.search(all, &[Cloud { points, tolerance: 0.01 }]).unwrap()[0]
     };
     assert_eq!([search(None, &line).winner, search(None, &wall).winner], [None, None]);

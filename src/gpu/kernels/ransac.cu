@@ -1,4 +1,4 @@
-// RANSAC for a sphere or a cone of rays, one thread a hypothesis. Twin of size/ransac.rs.
+// RANSAC for a sphere, one thread a hypothesis. Twin of size/ransac.rs.
 
 #include "points.cuh"
 
@@ -8,7 +8,7 @@ struct Ransac {
   unsigned rounds;
   float enough;
   float min_spread;
-  unsigned is_cone;
+  unsigned padding;
 };
 
 // A merit is a score above the complement of the round: of equal scores, the first round wins.
@@ -43,14 +43,6 @@ struct Hypothesis {
   float radius;
 };
 
-__device__ inline Hypothesis cone_through(Sampler& sampler, float min_spread) {
-  const Vec3 a = sampler.draw(), u = sampler.draw() - a, v = sampler.draw() - a;
-  const Vec3 normal = cross(u, v);
-  const Vec3 axis = normal / copysignf(sqrtf(norm_squared(normal)), dot(normal, a));
-  return {norm_squared(normal) > min_spread * (norm_squared(u) * norm_squared(v)), axis,
-          sqrtf(norm_squared(a - axis))};
-}
-
 __device__ inline Hypothesis sphere_through(Sampler& sampler, float min_spread) {
   const Vec3 a = sampler.draw();
   const Vec3 u = sampler.draw() - a, v = sampler.draw() - a, w = sampler.draw() - a;
@@ -67,8 +59,7 @@ __device__ inline unsigned merit(const Ransac& job, unsigned round) {
   Hypothesis guess = {};
   if (round < job.rounds && set.count > 0) {
     Sampler sampler(points, set.count, job.seed, round);
-    guess = job.is_cone ? cone_through(sampler, job.min_spread)
-                        : sphere_through(sampler, job.min_spread);
+    guess = sphere_through(sampler, job.min_spread);
   }
   const float inner = fmaxf(guess.radius - set.tolerance, 0), outer = guess.radius + set.tolerance;
   unsigned inliers = 0;
