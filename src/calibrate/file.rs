@@ -21,7 +21,8 @@ pub struct Calibration {
     version: u32,
     pub camera_serial: String,
     arms: Vec<Entry>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// It was first stored as `depth_scale`.
+    #[serde(default, alias = "depth_scale", skip_serializing_if = "Option::is_none")]
     pub depth_correction: Option<DepthScale>,
 }
 

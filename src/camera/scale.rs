@@ -23,6 +23,6 @@ impl DepthScale {
         if (0.9..=1.1).contains(&self.correction) && (0.0..=0.1).contains(&self.sd) {
             return Ok(());
         }
-        Err("depth_scale needs a correction of 0.9 to 1.1, and an sd of 0 to 0.1".into())
+        Err("depth_correction needs a correction of 0.9 to 1.1, and an sd of 0 to 0.1".into())
     }
 }

@@ -42,6 +42,12 @@ fn a_calibration_of_format_1_places_its_arm() {
 }
 
 #[test]
+fn a_depth_correction_under_its_first_name_still_applies() {
+    let calibration = Calibration::read(&fixture("calibration-1-depth-scale.json")).unwrap();
+    assert_eq!(calibration.depth_correction.unwrap().correction, 0.98);
+}
+
+#[test]
 fn a_manifest_of_format_1_describes_each_kind_of_network() {
     let Models { detector, segmenter, .. } =
         Models::from_folder(&fixture("manifest-1/students")).unwrap();
