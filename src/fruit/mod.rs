@@ -2,6 +2,7 @@
 
 mod crop;
 mod decision;
+mod depth;
 mod ripeness;
 
 pub use crop::{Crop, Edge, Window};

@@ -52,10 +52,7 @@ fn impossible_mm(sizes: &[(f32, bool)]) -> Option<f32> {
 
 /// For a fruit whose fit was refused, and so kept no size.
 fn rough_mm(crop: &Crop, camera: &Intrinsics) -> Option<f32> {
-    let skin =
-        crop.depth_m.iter().zip(&crop.visible).filter(|&(&z, &logit)| z > 0.0 && logit > 0.0);
-    let z = median(skin.map(|(&z, _)| z))?;
-    Some(1000.0 * z * crop.detection.bounds.longer_side() / camera.focal())
+    Some(1000.0 * crop.skin_depth_m()? * crop.detection.bounds.longer_side() / camera.focal())
 }
 
 #[cfg(test)]

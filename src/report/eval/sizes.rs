@@ -13,7 +13,6 @@ use super::truth::Label;
 use crate::backend::Workers;
 use crate::camera::{DepthScale, Intrinsics};
 use crate::fruit::{Crop, Detection, Fruit, Sighting};
-use crate::numbers::quantiles;
 use crate::size::{Retain, Sizer, Sizing};
 
 /// Those of Zhu et al.
@@ -252,9 +251,7 @@ pub fn outcome(sighting: Option<&Sighting>, caliper_mm: f64) -> Outcome {
 
 /// From the skin's median depth and not from a fit, so that fruit with no size has a distance too.
 fn distance_m(crop: &Crop, camera: &Intrinsics) -> Option<f64> {
-    let read = crop.depth_m.iter().zip(&crop.visible).filter(|&(&z, &skin)| z > 0.0 && skin > 0.0);
-    let [z] = quantiles(read.map(|(&z, _)| z.into()).collect(), [0.5])?;
-    Some(camera.point(crop.detection.bounds.centre(), z as f32).norm().into())
+    Some(camera.point(crop.detection.bounds.centre(), crop.skin_depth_m()?).norm().into())
 }
 
 /// As `--sizer` takes it.
