@@ -24,6 +24,7 @@ pub mod daemon;
 #[doc(hidden)]
 pub mod doctor;
 pub mod error;
+mod fetch;
 mod files;
 pub mod fruit;
 #[cfg(test)]

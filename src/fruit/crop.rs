@@ -31,6 +31,26 @@ impl Window {
         (0..self.side)
             .flat_map(move |row| (0..self.side).map(move |column| self.centre(column, row)))
     }
+
+    /// The highest of `logits` in each column, and in each row.
+    pub fn peaks(&self, logits: &[f32]) -> [Vec<f32>; 2] {
+        // Unlike `f32::max`, and with several running at once, this is vectorised.
+        fn raise(peaks: &mut [f32], logits: &[f32]) {
+            for (peak, &logit) in peaks.iter_mut().zip(logits) {
+                *peak = if logit > *peak { logit } else { *peak };
+            }
+        }
+        let mut columns = vec![f32::MIN; self.side];
+        let rows = logits.chunks_exact(self.side).map(|row| {
+            raise(&mut columns, row);
+            let (mut peaks, (fours, rest)) = ([f32::MIN; 4], row.as_chunks::<4>());
+            fours.iter().for_each(|four| raise(&mut peaks, four));
+            raise(&mut peaks, rest);
+            peaks.into_iter().fold(f32::MIN, f32::max)
+        });
+        let rows = rows.collect();
+        [columns, rows]
+    }
 }
 
 /// Every list has one entry for each cell of `window`.
@@ -106,9 +126,12 @@ impl Crop {
 
     /// The share of the whole fruit that is in view.
     pub fn visible_share(&self) -> f32 {
-        let cells = self.visible.iter().zip(&self.whole);
-        let whole = cells.filter(|&(&visible, &whole)| visible.max(whole) > 0.0).count();
-        self.visible.iter().filter(|&&logit| logit > 0.0).count() as f32 / whole.max(1) as f32
+        let (mut seen, mut all) = (0_u32, 0_u32);
+        for (&visible, &whole) in self.visible.iter().zip(&self.whole) {
+            seen += u32::from(visible > 0.0);
+            all += u32::from((visible > 0.0) | (whole > 0.0));
+        }
+        seen as f32 / all.max(1) as f32
     }
 
     /// The share of the visible skin whose hue lies between magenta and orange.
@@ -124,11 +147,28 @@ impl Crop {
 
     /// The box around the whole fruit.
     pub fn whole_bounds(&self) -> Option<Rect> {
-        let rows = self.whole.chunks_exact(self.window.side).enumerate();
-        Rect::enclosing(rows.flat_map(|(row, logits)| {
+        let [columns, rows] = self.window.peaks(&self.whole);
+        let ends = |peaks: Vec<f32>| {
             let inside = |&logit: &f32| logit > 0.0;
-            let ends = [logits.iter().position(inside), logits.iter().rposition(inside)];
-            ends.into_iter().flatten().map(move |column| self.window.centre(column, row))
-        }))
+            peaks.iter().position(inside).zip(peaks.iter().rposition(inside))
+        };
+        let ((left, right), (top, bottom)) = (ends(columns)?, ends(rows)?);
+        Some(Rect { min: self.window.centre(left, top), max: self.window.centre(right, bottom) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn peaks_take_in_every_cell_of_a_side_that_is_not_whole_fours() {
+        let (window, mut logits) =
+            (Window { corner: Pixel::zeros(), cell_px: 1.0, side: 5 }, [-1.0; 25]);
+        (logits[4], logits[16], logits[19]) = (2.0, 3.0, 1.0);
+        assert_eq!(
+            window.peaks(&logits),
+            [[-1.0, 3.0, -1.0, -1.0, 2.0], [2.0, -1.0, -1.0, 3.0, -1.0]]
+        );
     }
 }

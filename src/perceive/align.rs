@@ -74,11 +74,6 @@ fn region_beyond(nearest_m: f32, depth: &Depth, sensor: &DepthSensor, window: &W
 
 /// In metres along the colour camera's axis, at the colour pixel under each cell's centre.
 pub fn depth(depth: &Depth, sensor: &DepthSensor, window: &Window) -> Vec<f32> {
-    let carry = |x: u32, y: u32, z: f32| -> Vec3 {
-        let point = sensor.intrinsics.point(Pixel::new(x as f32, y as f32), z);
-        let moved = sensor.rotation * point + sensor.translation_m;
-        depth.intrinsics.project(moved).push(moved.z)
-    };
     // For each axis: the first cell at or past each edge between the colour picture's pixels.
     let first_cells =
         [(0, depth.intrinsics.width), (1, depth.intrinsics.height)].map(|(axis, extent)| {
@@ -88,23 +83,49 @@ pub fn depth(depth: &Depth, sensor: &DepthSensor, window: &Window) -> Vec<f32> {
 
     let mut patch = vec![f32::INFINITY; window.side * window.side];
     let [left, top, right, bottom] = narrowed_region(depth, sensor, window);
-    for (x, y) in (top..bottom).flat_map(|y| (left..right).map(move |x| (x, y))) {
-        let z = f32::from(depth.image[(x, y)][0]) * depth.metres_per_unit;
-        let (from, to) = (carry(x, y, z), carry(x + 1, y + 1, z));
-        if z > 0.0 && from.z > 0.0 && to.min() >= 0.0 && to.z > 0.0 {
-            let [columns, rows] = [0, 1].map(|axis| {
+    // Through the pixels' upper left corners. Those of the next row are the lower right ones.
+    let rays = |y: u32| -> Vec<Pixel> {
+        let corners = (left..right + 1).map(|x| Pixel::new(x as f32, y as f32));
+        corners.map(|corner| sensor.intrinsics.point(corner, 1.0).xy()).collect()
+    };
+    let mut corners = [Vec::new(), rays(top)];
+    let mut ends = [(); 2].map(|()| vec![Vec3::zeros(); (right - left) as usize]);
+    for y in top..bottom {
+        corners = [std::mem::take(&mut corners[1]), rays(y + 1)];
+        let row = &depth.image.as_raw()[(y * depth.image.width() + left) as usize..];
+        carry(depth, sensor, &corners[0], row, &mut ends[0]);
+        carry(depth, sensor, &corners[1][1..], row, &mut ends[1]);
+        for ((from, to), &units) in ends[0].iter().zip(&ends[1]).zip(row) {
+            if !(units > 0 && from.z > 0.0 && to.x >= 0.0 && to.y >= 0.0 && to.z > 0.0) {
+                continue;
+            }
+            let cells = |axis: usize| {
                 let (cells, last) = (&first_cells[axis], first_cells[axis].len() - 1);
-                let [from, to] = [from[axis], to[axis]].map(|pixel| pixel as u32 as usize);
+                let (from, to) = (from[axis] as u32 as usize, to[axis] as u32 as usize);
                 cells[from.min(last)]..cells[(to + 1).min(last)]
-            });
-            for row in rows {
+            };
+            let (columns, z) = (cells(0), (from.z + to.z) / 2.0);
+            for row in cells(1) {
                 for cell in columns.clone().map(|column| row * window.side + column) {
-                    patch[cell] = patch[cell].min((from.z + to.z) / 2.0);
+                    patch[cell] = patch[cell].min(z);
                 }
             }
         }
     }
     patch.into_iter().map(|z| if z.is_finite() { z } else { 0.0 }).collect()
+}
+
+/// Where the colour camera sees the point that each of `rays` has at its reading, and how far off.
+/// In loops of their own, these steps are vectorised.
+fn carry(depth: &Depth, sensor: &DepthSensor, rays: &[Pixel], readings: &[u16], seen: &mut [Vec3]) {
+    for ((point, ray), &units) in seen.iter_mut().zip(rays).zip(readings) {
+        let z = f32::from(units) * depth.metres_per_unit;
+        *point = sensor.rotation * Vec3::new(ray.x * z, ray.y * z, z) + sensor.translation_m;
+    }
+    for point in seen {
+        let pixel = depth.intrinsics.project(*point);
+        (point.x, point.y) = (pixel.x, pixel.y);
+    }
 }
 
 /// 0 for what is negative. On x86-64, `ceil` is a call to the C library.

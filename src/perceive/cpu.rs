@@ -29,7 +29,10 @@ enum Detector {
 impl CpuEyes {
     pub fn new(runtime: &Runtime, models: &Models) -> Result<Self, BadInput> {
         let Models { detector, segmenter, .. } = models;
-        let lanes = (0..lanes::count()).map(|_| Ok((runtime.load_for_a_lane(segmenter)?, vec![])));
+        let cutter = Cutter::new(segmenter);
+        let input = vec![0.0; cutter.input_shape(1).iter().product()];
+        let lanes =
+            (0..lanes::count()).map(|_| Ok((runtime.load_for_a_lane(segmenter)?, input.clone())));
         Ok(Self {
             detector: match runtime.load_int8(detector)? {
                 Some(network) => Detector::Int8(network),
@@ -38,7 +41,7 @@ impl CpuEyes {
             spec: detector.spec,
             shrinker: Shrinker::default(),
             segmenters: lanes.collect::<Result<_, BadInput>>()?,
-            cutter: Cutter::new(segmenter),
+            cutter,
         })
     }
 }
@@ -63,9 +66,10 @@ impl Eyes for CpuEyes {
         let cutter = self.cutter;
         let crops =
             lanes::map_with(&mut self.segmenters, detections, |(network, input), &found| {
-                let mut crops = cutter.cut(frame, &[found], input);
-                cutter.complete(&mut crops, 1, &network.run(cutter.input_shape(1), input)?)?;
-                Ok(crops.remove(0))
+                let mut crop = cutter.cut_one(frame, found, input);
+                let outputs = network.run(cutter.input_shape(1), input)?;
+                cutter.complete(std::slice::from_mut(&mut crop), 1, &outputs)?;
+                Ok(crop)
             });
         crops.into_iter().collect()
     }

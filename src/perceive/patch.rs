@@ -1,6 +1,7 @@
 //! Resamples a window of the full-resolution frame onto the window's grid.
 
 use crate::camera::{Depth, Pixel, RgbView};
+use crate::fetch;
 use crate::fruit::Window;
 
 /// Weights are in 256ths, so that every machine gives the same bytes.
@@ -48,19 +49,21 @@ fn average<const SAMPLES: usize>(image: &RgbView, window: &Window) -> Vec<[u8; 3
     across.as_flattened_mut().iter_mut().for_each(|(x, _)| *x = (*x).clamp(first, last) - first);
     let total = ONE * ONE * (SAMPLES * SAMPLES) as u32;
 
+    let row =
+        |y: usize| &image.as_raw()[3 * y * image.width() as usize..][3 * first..3 * (last + 1)];
+    fetch::rows(down.as_flattened().iter().map(|&(y, _)| row(y)));
+
     // Down first, which runs along whole rows of bytes and so is vectorised; then across.
     let mut patch = vec![[0; 3]; window.side * window.side];
     let mut columns = vec![[0_u32; 3]; last + 1 - first];
     for (cells, rows) in patch.chunks_exact_mut(window.side).zip(down.as_chunks::<SAMPLES>().0) {
-        columns.fill([0; 3]);
-        for &[(upper, a), (lower, b)] in rows {
-            let [upper, lower] =
-                [upper, lower].map(|y| &image.as_raw()[3 * (y * image.width() as usize + first)..]);
-            for ((sum, &upper), &lower) in
-                columns.as_flattened_mut().iter_mut().zip(upper).zip(lower)
-            {
-                *sum += u32::from(a as u16 * u16::from(upper) + b as u16 * u16::from(lower));
-            }
+        let sums = columns.as_flattened_mut();
+        let rows = rows.map(|taps| taps.map(|(y, weight)| (&row(y)[..sums.len()], weight as u16)));
+        for (at, sum) in sums.iter_mut().enumerate() {
+            let blend = |[(upper, a), (lower, b)]: [(&[u8], u16); 2]| {
+                u32::from(a * u16::from(upper[at]) + b * u16::from(lower[at]))
+            };
+            *sum = rows.into_iter().map(blend).sum();
         }
         for (cell, taps) in cells.iter_mut().zip(across.as_chunks::<SAMPLES>().0) {
             let mut sums = [total / 2; 3];
@@ -82,12 +85,19 @@ pub fn depth(depth: Option<&Depth>, window: &Window) -> Vec<f32> {
             centres
                 .enumerate()
                 .filter(move |(_, at)| (0.0..extent as f32).contains(at))
-                .map(|(cell, at)| (cell, at as u32))
+                .map(|(cell, at)| (cell, at as usize))
         };
         let columns: Vec<_> = pixels(0, image.width()).collect();
-        for (row, y) in pixels(1, image.height()) {
-            for &(column, x) in &columns {
-                patch[row * window.side + column] = f32::from(image[(x, y)][0]) * metres_per_unit;
+        let (Some(&(skipped, first)), Some(&(_, last))) = (columns.first(), columns.last()) else {
+            return patch;
+        };
+        let rows = pixels(1, image.height())
+            .map(|(row, y)| (row, &image.as_raw()[y * image.width() as usize..][..=last]));
+        let rows: Vec<_> = rows.collect();
+        fetch::rows(rows.iter().map(|(_, units)| &units[first..]));
+        for (row, units) in rows {
+            for (z, &(_, x)) in patch[row * window.side + skipped..].iter_mut().zip(&columns) {
+                *z = f32::from(units[x]) * metres_per_unit;
             }
         }
     }
@@ -111,7 +121,7 @@ mod tests {
     use image::{Rgb, RgbImage};
 
     use super::*;
-    use crate::camera::Colour;
+    use crate::camera::{Colour, DepthImage, Intrinsics};
 
     fn ramps() -> Colour {
         RgbImage::from_fn(250, 250, |x, y| Rgb([x as u8, y as u8, 200])).into()
@@ -126,6 +136,22 @@ mod tests {
                 assert!(error.amax() <= 0.51 && blue == 200, "{cell_px}: {error}");
             }
         }
+    }
+
+    #[test]
+    fn depth_is_the_pixels_under_each_cell_and_none_beyond_the_picture() {
+        let picture = Depth {
+            image: DepthImage::from_fn(3, 3, |x, y| [(1 + x + 10 * y) as u16].into()),
+            metres_per_unit: 1.0,
+            intrinsics: Intrinsics::centred(3, 3, 1.0),
+            sensor: None,
+        };
+        let at = |x, y| {
+            depth(Some(&picture), &Window { corner: Pixel::new(x, y), cell_px: 2.0, side: 2 })
+        };
+        assert_eq!(at(-0.5, -0.5), [1.0, 3.0, 21.0, 23.0]);
+        assert_eq!(at(-2.0, 0.0), [0.0, 12.0, 0.0, 0.0]);
+        assert_eq!(at(3.0, 0.0), [0.0; 4]);
     }
 
     #[test]

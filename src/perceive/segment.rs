@@ -43,23 +43,25 @@ impl Cutter {
 
     /// Gives each crop its pixels, and makes `input` the network's.
     pub fn cut(&self, frame: &Frame, detections: &[Detection], input: &mut Vec<f32>) -> Vec<Crop> {
-        let cells = self.side * self.side;
-        input.resize(detections.len() * PLANES * cells, 0.0);
-        let crops = detections.iter().zip(input.chunks_exact_mut(PLANES * cells));
-        let crops = crops.map(|(&detection, planes)| {
-            let mut crop = self.place(frame, detection);
-            crop.colour = patch::colour(&frame.colour.rgb(), &crop.window);
-            crop.depth_m = match &frame.depth {
-                Some(depth @ Depth { sensor: Some(sensor), .. }) => {
-                    align::depth(depth, sensor, &crop.window)
-                }
-                aligned => patch::depth(aligned.as_ref(), &crop.window),
-            };
-            self.normalisation.apply(&crop.colour, planes);
-            patch::prompt(prompt_reach(&crop), self.side, &mut planes[3 * cells..]);
-            crop
-        });
-        crops.collect()
+        let values = PLANES * self.side * self.side;
+        input.resize(detections.len() * values, 0.0);
+        let crops = detections.iter().zip(input.chunks_exact_mut(values));
+        crops.map(|(&detection, planes)| self.cut_one(frame, detection, planes)).collect()
+    }
+
+    /// `planes` is its part of the network's input.
+    pub fn cut_one(&self, frame: &Frame, detection: Detection, planes: &mut [f32]) -> Crop {
+        let mut crop = self.place(frame, detection);
+        crop.colour = patch::colour(&frame.colour.rgb(), &crop.window);
+        crop.depth_m = match &frame.depth {
+            Some(depth @ Depth { sensor: Some(sensor), .. }) => {
+                align::depth(depth, sensor, &crop.window)
+            }
+            aligned => patch::depth(aligned.as_ref(), &crop.window),
+        };
+        self.normalisation.apply(&crop.colour, planes);
+        patch::prompt(prompt_reach(&crop), self.side, &mut planes[3 * crop.colour.len()..]);
+        crop
     }
 
     /// Completes `crops` from the network's outputs for a batch that begins with them.

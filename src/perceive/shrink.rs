@@ -7,7 +7,7 @@ use fast_image_resize::{Filter, FilterType, ResizeAlg, ResizeOptions, Resizer};
 
 use crate::camera::RgbView;
 use crate::infer::Normalisation;
-use crate::lanes;
+use crate::{fetch, lanes};
 
 /// The filter is a trapezoid over output pixels: 1 out to its flat half-width, and 0 from 1 less
 /// that. At a third it costs as little as a box, and no pixel hangs on a rounding at its edge.
@@ -66,6 +66,8 @@ impl Shrinker {
             // On a binary grid, so that rounding cannot take the last band past the picture's end.
             let [top, bottom] =
                 [first, first + rows].map(|row| (source_row(row) * 65536.0).round() / 65536.0);
+            let row_bytes = 3 * colour.width() as usize;
+            fetch::rows([&colour.as_raw()[top as usize * row_bytes..bottom as usize * row_bytes]]);
             let options = options.crop(0.0, top, colour.width().into(), bottom - top);
             let mut to = TypedImage::<U8x3>::from_buffer(width, rows, band.as_flattened_mut())?;
             Ok(resizer.resize_typed(&from, &mut to, &options)?)

@@ -12,13 +12,8 @@ const SHARE_POWER: i32 = 6;
 
 pub fn tightened(crop: &Crop) -> Option<Rect> {
     let (window, found) = (crop.window, crop.detection.bounds);
-    let mut columns = vec![f32::MIN; window.side];
-    let rows = crop.visible.chunks_exact(window.side).map(|row| {
-        columns.iter_mut().zip(row).for_each(|(most, &logit)| *most = most.max(logit));
-        row.iter().copied().fold(f32::MIN, f32::max)
-    });
-    let [top, bottom] = span(&rows.collect::<Vec<_>>())?;
-    let [left, right] = span(&columns)?;
+    let [columns, rows] = window.peaks(&crop.visible);
+    let ([left, right], [top, bottom]) = (span(&columns)?, span(&rows)?);
     let weight = crop.visible_share().powi(SHARE_POWER);
     let towards = |from: Pixel, x: f32, y: f32| {
         from.lerp(&(window.corner + Pixel::new(x, y) * window.cell_px), weight)

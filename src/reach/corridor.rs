@@ -37,13 +37,18 @@ impl Corridor {
         let (middle, radius_px) =
             (camera.project(size.contact_m), self.radius_m * camera.focal() / size.contact_m.z);
         let (mut foot, mut covered) = (0_u32, 0_u32);
-        crop.window.centres().enumerate().for_each(|(cell, at)| {
-            let under =
-                ((at - middle).norm_squared() < radius_px * radius_px) & (crop.whole[cell] > 0.0);
-            foot += u32::from(under);
-            covered +=
-                u32::from(under & ((crop.visible[cell] <= 0.0) | (crop.depth_m[cell] == 0.0)));
-        });
+        let (window, side) = (crop.window, crop.window.side);
+        let across: Vec<f32> =
+            (0..side).map(|column| window.centre(column, 0).x - middle.x).collect();
+        for row in 0..side {
+            let (down, cells) = (window.centre(0, row).y - middle.y, row * side..(row + 1) * side);
+            let masks = crop.whole[cells.clone()].iter().zip(&crop.visible[cells.clone()]);
+            for (((&whole, &visible), &z), x) in masks.zip(&crop.depth_m[cells]).zip(&across) {
+                let under = (x * x + down * down < radius_px * radius_px) & (whole > 0.0);
+                foot += u32::from(under);
+                covered += u32::from(under & ((visible <= 0.0) | (z == 0.0)));
+            }
+        }
         covered as f32 > MAX_COVERED_SHARE * foot as f32
     }
 
@@ -62,16 +67,24 @@ impl Corridor {
 
         let step = (region.longer_side() / MAX_RAYS_ACROSS).ceil().max(1.0) as usize;
         let span = |axis: usize| (region.min[axis] as i32..=region.max[axis] as i32).step_by(step);
-        let [mut rays, mut obstacles, mut unseen] = [0.0_f32; 3];
-        for (x, y) in span(1).flat_map(|y| span(0).map(move |x| (x, y))) {
-            let ray = camera.point(Pixel::new(x as f32 + 0.5, y as f32 + 0.5), 1.0);
-            let Some((enters, leaves)) = tube.depths_along(ray) else { continue };
-            let reading = depth.image.get_pixel_checked(x as u32, y as u32);
-            let z = reading.map_or(0.0, |units| f32::from(units[0]) * depth.metres_per_unit);
-            rays += 1.0;
-            unseen += f32::from(z < enters);
-            obstacles += f32::from((enters..leaves).contains(&z));
+        let (mut counts, mut row) = ([0_u32; 3], vec![[0.0; 3]; span(0).count()]);
+        for y in span(1) {
+            for (sample, x) in row.iter_mut().zip(span(0)) {
+                let ray = camera.point(Pixel::new(x as f32 + 0.5, y as f32 + 0.5), 1.0);
+                let reading = depth.image.get_pixel_checked(x as u32, y as u32);
+                *sample = [ray.x, ray.y, reading.map_or(0.0, |units| f32::from(units[0]))];
+            }
+            // In a loop of its own and without a branch, the geometry is vectorised.
+            for &[x, y, units] in &row {
+                let (z, (enters, leaves)) =
+                    (units * depth.metres_per_unit, tube.depths_along(Vec3::new(x, y, 1.0)));
+                let inside = enters < leaves;
+                counts[0] += u32::from(inside);
+                counts[1] += u32::from((enters <= z) & (z < leaves));
+                counts[2] += u32::from(inside & (z < enters));
+            }
         }
+        let [rays, obstacles, unseen] = counts.map(|count| count as f32);
         let cup_rays = PI * (self.radius_m * camera.focal() / start.z / step as f32).powi(2);
         if obstacles > MAX_OBSTACLE_SHARE * cup_rays {
             Way::Blocked
@@ -107,8 +120,9 @@ impl Tube {
         camera.bounds(corners).filter(|_| in_front)
     }
 
-    /// The depths between which `ray`, whose z is 1, is inside it.
-    fn depths_along(&self, ray: Vec3) -> Option<(f32, f32)> {
+    /// The depths between which `ray`, whose z is 1, is inside it. They do not rise if it misses.
+    #[inline]
+    fn depths_along(&self, ray: Vec3) -> (f32, f32) {
         let (ray_along, start_along) = (ray.dot(&self.axis), self.start.dot(&self.axis));
         let (ray_out, start_out) =
             (ray - self.axis * ray_along, self.start - self.axis * start_along);
@@ -119,7 +133,7 @@ impl Tube {
         let half = (room / slope).sqrt();
         let [a, b] = [0.0, self.corridor.length_m].map(|along| (start_along + along) / ray_along);
         let (enters, leaves) = (a.min(b).max(nearest - half), a.max(b).min(nearest + half));
-        (room > 0.0 && enters < leaves).then_some((enters, leaves))
+        (enters, if room > 0.0 { leaves } else { enters })
     }
 }
 
