@@ -17,8 +17,7 @@ pub fn spawn<T: Send + 'static>(
 pub fn give_way() {
     const NICENESS: i32 = 10;
     // On Linux this is for the one thread. If it is refused, the work is still to be done.
-    // SAFETY: the call takes a number, and touches no memory of ours.
-    unsafe { libc::nice(NICENESS) };
+    let _ = rustix::process::nice(NICENESS);
 }
 
 pub trait Lock<T> {
@@ -62,6 +61,17 @@ mod tests {
     use std::sync::{Arc, Barrier};
 
     use super::*;
+
+    #[test]
+    fn only_the_thread_that_gives_way_loses_its_priority() {
+        let niceness = || rustix::process::getpriority_process(None).unwrap();
+        let before = niceness();
+        let theirs = std::thread::spawn(move || {
+            give_way();
+            niceness()
+        });
+        assert_eq!([theirs.join().unwrap(), niceness()], [(before + 10).min(19), before]);
+    }
 
     #[test]
     fn items_are_made_at_once_and_come_in_order() {
