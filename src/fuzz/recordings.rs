@@ -49,8 +49,8 @@ fn fuzz_messages(sound: &[Record]) {
     wrapped("a.mcap", &data, |data| with_data(sound, data), plays);
 }
 
-fn raw(header: Header, encoding: &str, pixel: &[u8]) -> Image {
-    let (step, data) = (8 * pixel.len() as u32, pixel.repeat(48));
+fn raw(header: Header, encoding: &str, pixel: &[u8]) -> Image<'static> {
+    let (step, data) = (8 * pixel.len() as u32, pixel.repeat(48).into());
     Image { header, height: 6, width: 8, encoding: encoding.into(), is_bigendian: 0, step, data }
 }
 

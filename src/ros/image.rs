@@ -1,5 +1,7 @@
 //! Pictures, raw and compressed.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +13,7 @@ use crate::camera::{Colour, DepthImage, Encoding};
 pub const FLOAT_UNIT_M: f32 = 0.0005;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Image {
+pub struct Image<'a> {
     pub header: Header,
     pub height: u32,
     pub width: u32,
@@ -19,15 +21,15 @@ pub struct Image {
     pub is_bigendian: u8,
     /// Bytes from one row to the next.
     pub step: u32,
-    #[serde(with = "serde_bytes")]
-    pub data: Vec<u8>,
+    #[serde(borrow, with = "serde_bytes")]
+    pub data: Cow<'a, [u8]>,
 }
 
-impl Message for Image {
-    const NAME: &str = "sensor_msgs/msg/Image";
-    const FIELDS: &str = "std_msgs/Header header\nuint32 height\nuint32 width\nstring encoding\n\
+impl Message for Image<'_> {
+    const NAME: &'static str = "sensor_msgs/msg/Image";
+    const FIELDS: &'static str = "std_msgs/Header header\nuint32 height\nuint32 width\nstring encoding\n\
                           uint8 is_bigendian\nuint32 step\nuint8[] data";
-    const USES: &[Definition] = &[HEADER, TIME];
+    const USES: &'static [Definition] = &[HEADER, TIME];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,32 +46,36 @@ impl Message for CompressedImage {
     const USES: &[Definition] = &[HEADER, TIME];
 }
 
-impl Image {
-    fn new(header: Header, (width, height): (u32, u32), encoding: &str, data: Vec<u8>) -> Self {
+impl<'a> Image<'a> {
+    fn new(
+        header: Header,
+        (width, height): (u32, u32),
+        encoding: &str,
+        data: impl Into<Cow<'a, [u8]>>,
+    ) -> Self {
+        let data = data.into();
         let step = (data.len() / height.max(1) as usize) as u32;
         Self { header, height, width, encoding: encoding.into(), is_bigendian: 0, step, data }
     }
 
-    pub fn of_colour(header: Header, colour: &Colour) -> Self {
+    pub fn of_colour(header: Header, colour: &'a Colour) -> Self {
         let (encoding, bytes) = colour.raw();
         let encoding = match encoding {
             Encoding::Rgb => "rgb8",
             Encoding::Bgr => "bgr8",
             Encoding::Yuyv => "yuv422_yuy2",
         };
-        Self::new(header, colour.dimensions(), encoding, bytes.to_vec())
+        Self::new(header, colour.dimensions(), encoding, bytes)
     }
 
     /// ROS takes integers for millimetres (REP 118), so any other unit becomes metres.
-    pub fn of_depth(header: Header, depth: &DepthImage, metres_per_unit: f32) -> Self {
-        let (encoding, data) = if metres_per_unit == 0.001 {
-            ("16UC1", depth.iter().map(|z| z.to_le_bytes()).collect::<Vec<_>>().into_flattened())
-        } else {
-            let metres = |&z| if z == 0 { f32::NAN } else { f32::from(z) * metres_per_unit };
-            let bytes = depth.iter().map(|z| metres(z).to_le_bytes());
-            ("32FC1", bytes.collect::<Vec<_>>().into_flattened())
-        };
-        Self::new(header, depth.dimensions(), encoding, data)
+    pub fn of_depth(header: Header, depth: &'a DepthImage, metres_per_unit: f32) -> Self {
+        if metres_per_unit == 0.001 && cfg!(target_endian = "little") {
+            return Self::new(header, depth.dimensions(), "16UC1", bytemuck::cast_slice(depth));
+        }
+        let metres = |&z| if z == 0 { f32::NAN } else { f32::from(z) * metres_per_unit };
+        let floats: Vec<_> = depth.iter().map(|z| metres(z).to_le_bytes()).collect();
+        Self::new(header, depth.dimensions(), "32FC1", floats.into_flattened())
     }
 
     pub fn colour(&self) -> Result<Colour> {

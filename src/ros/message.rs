@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, bail};
 use byteorder::{BigEndian, LittleEndian};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The first two of the four bytes that open a message, from the RTPS specification.
@@ -16,7 +15,7 @@ pub(super) const HEADER: Definition =
     ("std_msgs/Header", "builtin_interfaces/Time stamp\nstring frame_id");
 pub(super) const TIME: Definition = ("builtin_interfaces/Time", "int32 sec\nuint32 nanosec");
 
-pub trait Message: Serialize + DeserializeOwned {
+pub trait Message: Serialize + Sized {
     const NAME: &str;
     const FIELDS: &str;
     /// Every type that the fields use, at any depth.
@@ -31,13 +30,23 @@ pub trait Message: Serialize + DeserializeOwned {
     }
 
     fn encode(&self) -> Vec<u8> {
-        let mut bytes = [CDR_LE, [0, 0]].concat();
-        cdr_encoding::to_writer::<_, LittleEndian, _>(&mut bytes, self)
-            .expect("every sequence knows its length");
+        let mut bytes = Vec::new();
+        self.encode_into(&mut bytes);
         bytes
     }
 
-    fn decode(bytes: &[u8]) -> Result<Self> {
+    /// In place of what `bytes` held.
+    fn encode_into(&self, bytes: &mut Vec<u8>) {
+        bytes.clear();
+        bytes.extend([CDR_LE, [0, 0]].as_flattened());
+        cdr_encoding::to_writer::<_, LittleEndian, _>(bytes, self)
+            .expect("every sequence knows its length");
+    }
+
+    fn decode<'a>(bytes: &'a [u8]) -> Result<Self>
+    where
+        Self: Deserialize<'a>,
+    {
         let decoded = match bytes.split_first_chunk::<4>() {
             Some((&[a, b, ..], body)) if [a, b] == CDR_LE => {
                 cdr_encoding::from_bytes::<Self, LittleEndian>(body)

@@ -10,7 +10,7 @@ mod transform;
 
 pub use camera_info::{CameraInfo, distortion};
 pub use db3_file::Db3File;
-pub use mcap_file::{MAX_RECORD_BYTES, McapFile, Record, check_record_size};
+pub use mcap_file::{MAX_RECORD_BYTES, McapFile, Record, Shelf, check_record_size};
 pub use message::{Header, Message, Time};
 pub use text::Text;
 pub use transform::{Extrinsics, TFMessage, TransformStamped};

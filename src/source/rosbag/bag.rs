@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::error::BadInput;
 use crate::files::{self, ends_in};
-use crate::ros::{Db3File, MAX_RECORD_BYTES, McapFile, Record, Schemas, check_record_size};
+use crate::ros::{Db3File, MAX_RECORD_BYTES, McapFile, Record, Schemas, Shelf, check_record_size};
 use crate::source::folder::has_colour_folder;
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
@@ -19,6 +19,7 @@ pub struct Bag {
     parts: Vec<PathBuf>,
     /// Of the topics that have a message.
     pub schemas: Schemas,
+    shelf: Shelf,
 }
 
 impl Bag {
@@ -28,11 +29,11 @@ impl Bag {
         for pair in parts.windows(2).filter(|pair| number(&pair[1]) - number(&pair[0]) > 1) {
             log::warn!("a part of the recording is missing before {}", pair[1].display());
         }
-        let mut schemas = Schemas::new();
+        let (mut schemas, shelf) = (Schemas::new(), Shelf::default());
         for part in &parts {
-            schemas.extend(match Storage::open(part)? {
+            schemas.extend(match Storage::open(part, &shelf)? {
                 Storage::Db3(file) => file.schemas()?,
-                Storage::Mcap(file, _) => {
+                Storage::Mcap(file) => {
                     if file.is_cut() {
                         log::warn!("{} was cut short, and is read up to the cut", part.display());
                     }
@@ -40,7 +41,7 @@ impl Bag {
                 }
             });
         }
-        Ok(Self { parts, schemas })
+        Ok(Self { parts, schemas, shelf })
     }
 
     /// The topics whose type is one of `names`.
@@ -52,7 +53,13 @@ impl Bag {
     }
 
     pub fn read(&self, topics: Vec<String>) -> Messages {
-        Messages { parts: self.parts.clone(), part: 0, file: None, topics }
+        Messages {
+            parts: self.parts.clone(),
+            part: 0,
+            file: None,
+            topics,
+            shelf: self.shelf.clone(),
+        }
     }
 
     /// The first message on each of `topics` that has one.
@@ -73,6 +80,7 @@ pub struct Messages {
     part: usize,
     file: Option<Storage>,
     topics: Vec<String>,
+    shelf: Shelf,
 }
 
 impl Messages {
@@ -80,7 +88,7 @@ impl Messages {
         while let Some(path) = self.parts.get(self.part).filter(|_| !self.topics.is_empty()) {
             let file = match &mut self.file {
                 Some(file) => file,
-                none => none.insert(Storage::open(path)?),
+                none => none.insert(Storage::open(path, &self.shelf)?),
             };
             if let Some((row, mut record)) = file.next_on(&self.topics)? {
                 record.data = expand(record.data).with_context(|| record.topic.clone())?;
@@ -93,29 +101,23 @@ impl Messages {
 }
 
 enum Storage {
-    /// With the count of messages passed.
-    Mcap(McapFile, i64),
+    Mcap(McapFile),
     Db3(Db3File),
 }
 
 impl Storage {
-    fn open(path: &Path) -> Result<Self, BadInput> {
+    fn open(path: &Path, shelf: &Shelf) -> Result<Self, BadInput> {
         Ok(if ends_in(path, "db3") {
             Self::Db3(Db3File::open(path)?)
         } else {
-            Self::Mcap(McapFile::open(path)?, 0)
+            Self::Mcap(McapFile::open(path)?.sharing(shelf))
         })
     }
 
     fn next_on(&mut self, topics: &[String]) -> Result<Option<(i64, Record)>, BadInput> {
         match self {
             Self::Db3(file) => file.next_on(topics),
-            Self::Mcap(file, passed) => {
-                let found = file.inspect(|_| *passed += 1).find(|record| {
-                    record.as_ref().map_or(true, |record| topics.contains(&record.topic))
-                });
-                Ok(found.transpose()?.map(|record| (*passed, record)))
-            }
+            Self::Mcap(file) => file.next_on(topics),
         }
     }
 }

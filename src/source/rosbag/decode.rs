@@ -9,13 +9,13 @@ use crate::source::picture;
 
 const DEPTH_ENCODINGS: [&str; 3] = ["16UC1", "mono16", "32FC1"];
 
-enum Picture {
-    Raw(Image),
+enum Picture<'a> {
+    Raw(Image<'a>),
     Compressed(CompressedImage),
 }
 
-impl Picture {
-    fn of(record: &Record) -> Result<Self> {
+impl<'a> Picture<'a> {
+    fn of(record: &'a Record) -> Result<Self> {
         let image = if record.schema_name == Image::NAME {
             Image::decode(&record.data)?
         } else {

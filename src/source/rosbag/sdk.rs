@@ -42,7 +42,9 @@ impl SdkTopics {
 }
 
 /// What PNG cannot hold is a `CompressedImage` with a format such as `YUYV; zstd; 640x480 step=1280`.
-pub fn unpacked(CompressedImage { header, format, data }: CompressedImage) -> Result<Image> {
+pub fn unpacked(
+    CompressedImage { header, format, data }: CompressedImage,
+) -> Result<Image<'static>> {
     let layout = || {
         let (encoding, rest) = format.split_once(PACKED)?;
         let ((width, height), step) = rest
@@ -52,7 +54,7 @@ pub fn unpacked(CompressedImage { header, format, data }: CompressedImage) -> Re
     };
     let (encoding, width, height, step) =
         layout().with_context(|| format!("the format {format:?} is not read"))?;
-    Ok(Image { header, height, width, encoding, is_bigendian: 0, step, data: expand(data)? })
+    Ok(Image { header, height, width, encoding, is_bigendian: 0, step, data: expand(data)?.into() })
 }
 
 pub struct Fields(String);
