@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::io::BufWriter;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -12,6 +13,7 @@ use mcap::{Compression, WriteOptions, Writer};
 use serde::Serialize;
 
 use super::format::{Geometry, Heading, Shot, topic};
+use super::sync::Syncer;
 use crate::camera::{Depth, Frame, Timing};
 use crate::ros::{CameraInfo, Header, Image, Message, TFMessage, Text};
 use crate::tap::{Event, FrameLine, Given, Note, Processed};
@@ -20,7 +22,10 @@ const COLOUR_FRAME: &str = "camera_color_optical_frame";
 const DEPTH_FRAME: &str = "camera_depth_optical_frame";
 /// Ticks and the controller's messages reach the file at least this often.
 const FLUSH: Duration = Duration::from_millis(250);
-const SYNC: Duration = Duration::from_secs(1);
+/// Zstandard's. The second spends next to no time on colour, which at the first costs more than the
+/// networks do and shrinks by a fifth. It still packs depth.
+const LEVEL: i32 = 1;
+const LIVE_LEVEL: i32 = -7;
 /// The index of the chunks waits in memory until the file is closed.
 const MAX_CHUNKS: u64 = 20_000;
 const INDEX_BYTES_A_CHUNK: u64 = 200;
@@ -31,7 +36,9 @@ const LATCHED: &str = "- history: 1\n  depth: 1\n  reliability: 1\n  durability:
 
 pub struct RecordingFile {
     writer: Writer<BufWriter<File>>,
-    file: File,
+    file: Arc<File>,
+    /// The last message, whose memory serves for the next.
+    encoded: Vec<u8>,
     channels: HashMap<&'static str, u16>,
     started_ns: u64,
     /// It always rises, so that tools which sort by it keep the order of the file.
@@ -41,31 +48,33 @@ pub struct RecordingFile {
     chunks: u64,
     flushed: Instant,
     /// Absent if a power cut need not be feared.
-    synced: Option<Instant>,
+    syncer: Option<Syncer>,
 }
 
 impl RecordingFile {
     pub fn new(file: File, heading: &Heading, at_ms: u64, live: bool) -> Result<Self> {
+        let (file, level) = (Arc::new(file), if live { LIVE_LEVEL } else { LEVEL });
         // Without seeking, a chunk is written whole, after its length.
         let options = WriteOptions::new()
             .profile("ros2")
             .library(format!("pippin {}", heading.run.pippin))
             .compression(Some(Compression::Zstd))
-            .compression_level(1)
+            .compression_level(level.cast_unsigned()) // `mcap` casts it back
             .compression_threads(0)
             .chunk_size(None)
             .disable_seeking(true);
         let started_ns = 1000 * heading.run.started_us;
         let mut new = Self {
             writer: options.create(BufWriter::new(file.try_clone()?))?,
+            syncer: live.then(|| Syncer::new(file.clone())),
             file,
+            encoded: Vec::new(),
             channels: HashMap::new(),
             started_ns,
             log_time_ns: 0,
             next_frame: None,
             chunks: 0,
             flushed: Instant::now(),
-            synced: live.then(Instant::now),
         };
         new.advance(at_ms);
         new.json(topic::RUN, heading)?;
@@ -117,7 +126,7 @@ impl RecordingFile {
 
     pub fn finish(mut self) -> Result<()> {
         self.writer.finish()?;
-        Ok(self.synced.map_or(Ok(()), |_| self.file.sync_data())?)
+        Ok(self.syncer.map_or(Ok(()), Syncer::finish)?)
     }
 
     fn pictures(&mut self, Frame { colour, depth, .. }: &Frame, stamp_ns: u64) -> Result<()> {
@@ -162,16 +171,13 @@ impl RecordingFile {
         self.log_time_ns += 1;
         let time = self.log_time_ns;
         let header = MessageHeader { channel_id, sequence: 0, log_time: time, publish_time: time };
-        Ok(self.writer.write_to_known_channel(&header, &message.encode())?)
+        message.encode_into(&mut self.encoded);
+        Ok(self.writer.write_to_known_channel(&header, &self.encoded)?)
     }
 
     fn flush(&mut self) -> Result<()> {
         self.writer.flush()?;
         (self.chunks, self.flushed) = (self.chunks + 1, Instant::now());
-        if self.synced.is_some_and(|synced| synced.elapsed() >= SYNC) {
-            self.synced = Some(self.flushed);
-            self.file.sync_data()?;
-        }
-        Ok(())
+        Ok(self.syncer.as_mut().map_or(Ok(()), Syncer::keep_up)?)
     }
 }

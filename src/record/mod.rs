@@ -11,6 +11,7 @@ mod reader;
 mod recorder;
 mod recording;
 mod series;
+mod sync;
 
 pub use changes::{Change, pair_up};
 pub use coverage::Coverage;
