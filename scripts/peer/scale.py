@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from program import Pippin, table
+from recordings import time_recordings
 
 SCENES = 10
 SIZERS = ["silhouette", "bbox", "lseg2d", "hough", "lseg3d", "lsq", "ransac"]
@@ -123,6 +124,7 @@ def main() -> None:
         }
         time_frames(pippin, trees, sized, scratch)
         time_commands(pippin, sized, args.folder.resolve(), scratch)
+    time_recordings(pippin, args.folder.resolve())
 
 
 if __name__ == "__main__":
