@@ -29,16 +29,3 @@ find_avr_tools() {
   # Unpacking brings no dependencies, so see that both programs start.
   avr-gcc -E -x c /dev/null >/dev/null && [[ $(simavr --list-cores) == *atmega1284p* ]]
 }
-
-# Installs, in $rust, the oldest Rust that Pippin supports and its library's source.
-install_rust_with_source() {
-  local packages=(rust=1.94.0 rust-src=1.94.0) conda
-  rust=$output/rust
-  [[ $(cat "$rust/installed.txt" 2>/dev/null) == "${packages[*]}" ]] && return
-  conda=$(type -P micromamba mamba conda | head -1)
-  [[ -n $conda ]] || return
-  rm -rf "$rust"
-  "$conda" create --yes --quiet --prefix "$rust" --override-channels --channel conda-forge \
-    "${packages[@]}" >&2 || return
-  echo "${packages[*]}" >"$rust/installed.txt"
-}

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -56,7 +56,7 @@ impl Port {
 
     fn new(name: String, tty: TTYPort) -> io::Result<Self> {
         // `serialport` polls before it writes, but a device with room for half a frame would block.
-        fcntl(tty.as_raw_fd(), FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        fcntl(descriptor(&tty), FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         Ok(Self {
             name,
             tty,
@@ -150,6 +150,12 @@ impl Port {
     }
 }
 
+/// `serialport` lends only the bare number.
+fn descriptor(tty: &TTYPort) -> BorrowedFd<'_> {
+    // SAFETY: the port keeps it open until it is dropped, which the borrow rules out.
+    unsafe { BorrowedFd::borrow_raw(tty.as_raw_fd()) }
+}
+
 /// Does what `serialport` leaves undone. The device must stay open until that has it too.
 fn prepare(path: &Path) -> io::Result<File> {
     let flags = OFlag::O_NOCTTY | OFlag::O_NONBLOCK;
@@ -160,9 +166,9 @@ fn prepare(path: &Path) -> io::Result<File> {
         locked => locked.map_err(io::Error::from).and_then(|()| device.unlock())?,
     }
     // Closing would drop DTR, and raising that again resets an Arduino, even in the middle of a pick.
-    let mut settings = tcgetattr(device.as_raw_fd())?;
+    let mut settings = tcgetattr(&device)?;
     settings.control_flags.remove(ControlFlags::HUPCL);
-    tcsetattr(device.as_raw_fd(), SetArg::TCSANOW, &settings)?;
+    tcsetattr(&device, SetArg::TCSANOW, &settings)?;
     Ok(device)
 }
 
@@ -205,11 +211,11 @@ mod tests {
     #[test]
     fn a_port_is_set_not_to_hang_up_on_the_controller_when_it_is_closed() {
         let (_peer, device) = Port::pair().unwrap();
-        let mut settings = tcgetattr(device.tty.as_raw_fd()).unwrap();
+        let mut settings = tcgetattr(descriptor(&device.tty)).unwrap();
         settings.control_flags.insert(ControlFlags::HUPCL); // as on any real port
-        tcsetattr(device.tty.as_raw_fd(), SetArg::TCSANOW, &settings).unwrap();
+        tcsetattr(descriptor(&device.tty), SetArg::TCSANOW, &settings).unwrap();
         let hangs_up = || {
-            tcgetattr(device.tty.as_raw_fd()).unwrap().control_flags.contains(ControlFlags::HUPCL)
+            tcgetattr(descriptor(&device.tty)).unwrap().control_flags.contains(ControlFlags::HUPCL)
         };
         assert!(hangs_up());
         drop(Port::open(device.name().as_ref(), 115_200).unwrap());

@@ -2,7 +2,6 @@
 
 use crc::{CRC_32_ISCSI, Crc};
 use heapless::Vec;
-use postcard::ser_flavors::Size;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{FromController, ToController};
@@ -76,6 +75,6 @@ fn decode<M: Message>(frame: &mut Frame) -> Result<M, DecodeError> {
     }
     let message = postcard::from_bytes(body).map_err(|_| DecodeError::Unknown)?;
     // postcard overlooks bytes left over, and reads a variant or a length stretched to several bytes.
-    let shortest = postcard::serialize_with_flavor(&message, Size::default());
-    if shortest == Ok(body.len()) { Ok(message) } else { Err(DecodeError::Unknown) }
+    let is_shortest = postcard::serialized_size(&message).is_ok_and(|size| size == body.len());
+    if is_shortest { Ok(message) } else { Err(DecodeError::Unknown) }
 }
