@@ -94,10 +94,10 @@ pub fn write_whole(
     fill: impl FnOnce(&mut BufWriter<&File>) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let write = || {
-        let folder = std::path::absolute(path)?.with_file_name("");
-        fs::create_dir_all(&folder)?;
+        let folder = folder_of(path);
+        fs::create_dir_all(folder)?;
         let as_any_file = Permissions::from_mode(0o666); // less the umask
-        let partial = tempfile::Builder::new().permissions(as_any_file).tempfile_in(&folder)?;
+        let partial = tempfile::Builder::new().permissions(as_any_file).tempfile_in(folder)?;
         let mut out = BufWriter::new(partial.as_file());
         fill(&mut out)?;
         out.flush()?;
@@ -114,6 +114,11 @@ pub fn write_whole(
 /// The same for every name and link of one file.
 pub fn identity(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// That of a bare name is the current one.
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.is_empty()).unwrap_or(".".as_ref())
 }
 
 /// In any letter case.

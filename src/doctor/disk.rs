@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Check, Finding, Machine, Plan, quoted, service};
+use crate::files;
 
 /// Enough for the engines and the journal, and for a recording to begin.
 const MIN_FREE_MB: u64 = 1000;
@@ -13,7 +14,7 @@ pub(super) fn examine(machine: &Machine, plan: &Plan) -> Vec<Finding> {
     let nearest = cache.ancestors().find(|folder| folder.exists()).unwrap_or(&cache);
     let mut findings = vec![folder(machine, nearest, "engines")];
     if let Some(first) = &plan.record {
-        let place = first.parent().filter(|place| *place != "").unwrap_or(".".as_ref());
+        let place = files::folder_of(first);
         let is_confined =
             machine.user.is_service() && !place.starts_with(machine.path(service::HOME));
         findings.push(if is_confined && !service::is_opened(machine, place) {

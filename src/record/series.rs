@@ -5,6 +5,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::files;
+
 pub struct Series {
     folder: PathBuf,
     stem: OsString,
@@ -14,8 +16,7 @@ pub struct Series {
 impl Series {
     /// The one that begins with `first`.
     pub fn new(first: &Path) -> Self {
-        let folder =
-            first.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+        let folder = files::folder_of(first);
         let [stem, extension] =
             [first.file_stem(), first.extension()].map(|part| part.unwrap_or_default().into());
         Self { folder: folder.into(), stem, extension }
