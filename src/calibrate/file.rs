@@ -102,34 +102,32 @@ impl Calibration {
         self.arms.sort_by_key(|entry| entry.arm);
     }
 
-    /// Makes a `change` to the file at `path`. What it holds of another camera is dropped only if
-    /// that is `meant`. Returns where the file's previous contents are kept.
-    pub fn amend(
-        path: &Path,
-        camera_serial: &str,
-        meant: bool,
-        change: impl FnOnce(&mut Self),
-    ) -> Result<Option<PathBuf>> {
-        let mut new = match path.exists().then(|| Self::read(path)).transpose()? {
-            Some(old) if old.camera_serial == camera_serial => old,
+    /// What the file at `path` holds of this camera, if anything. What it holds of another camera
+    /// is dropped only if that is `meant`.
+    pub fn to_amend(path: &Path, camera_serial: &str, meant: bool) -> Result<Self, BadInput> {
+        match path.exists().then(|| Self::read(path)).transpose()? {
+            Some(old) if old.camera_serial == camera_serial => Ok(old),
             Some(old) if !meant => {
                 let why = format!(
                     "it is of camera {:?}, not {camera_serial:?}: choose another --out, or add --new-camera to replace it",
                     old.camera_serial
                 );
-                return Err(BadInput::file(path, why).into());
+                Err(BadInput::file(path, why))
             }
-            _ => Self {
+            _ => Ok(Self {
                 version: FORMAT_VERSION,
                 camera_serial: camera_serial.into(),
                 arms: Vec::new(),
                 depth_correction: None,
-            },
-        };
-        change(&mut new);
-        new.check().map_err(BadInput)?;
+            }),
+        }
+    }
+
+    /// Returns where the file's previous contents are kept.
+    pub fn store(&self, path: &Path) -> Result<Option<PathBuf>> {
+        self.check().map_err(BadInput)?;
         // A link to the file stays a link.
-        new.replace(&fs::canonicalize(path).unwrap_or(path.into()))
+        self.replace(&fs::canonicalize(path).unwrap_or(path.into()))
     }
 
     /// At every moment `path` holds either the old calibration or the new one, whole.

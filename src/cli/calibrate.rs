@@ -1,7 +1,6 @@
 //! `pippin calibrate`: measures the transform from the camera to one arm, and stores it.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,13 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Result, bail};
 use pippin_wire::MAX_ARMS;
 
+use super::calibration_file::{CalibrationFile, Store};
 use super::job::{Job, Purpose};
 use super::options::{ModelOptions, Options};
-use crate::calibrate::{Calibration, Pair, Poses, fit, read_pairs};
+use crate::calibrate::{Pair, Poses, fit, read_pairs};
 use crate::camera::{Origin, Timing};
 use crate::error::BadInput;
 use crate::fruit::metres;
-use crate::inputs::Inputs;
 use crate::tap::{Processed, Tap};
 
 #[derive(clap::Args)]
@@ -44,97 +43,47 @@ pub struct Args {
     files: ModelOptions,
 }
 
-/// Where a result is stored.
-#[derive(Clone, clap::Args)]
-pub struct Store {
-    /// The calibration file to add the result to; what it held before is kept beside it
-    /// [default: the configuration's arm.calibration, or calibration.json]
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
-    /// Replace a calibration that is of another camera
-    #[arg(long)]
-    new_camera: bool,
-}
-
-impl Store {
-    pub fn is_given(&self) -> bool {
-        self.out.is_some() || self.new_camera
-    }
-
-    /// Checks the file before the work, and not after it.
-    pub fn path<'a>(
-        &self,
-        files: &'a ModelOptions,
-        inputs: impl IntoIterator<Item = &'a PathBuf>,
-    ) -> Result<PathBuf> {
-        let out = self.out.clone().or(files.settings()?.arm.calibration);
-        let out = out.unwrap_or("calibration.json".into());
-        Inputs::new(inputs.into_iter().chain(&files.config)).make_way(&out)?;
-        if out.exists() {
-            Calibration::read(&out)?;
-        }
-        Ok(out)
-    }
-
-    /// `what` names the change.
-    pub fn amend(
-        &self,
-        out: &Path,
-        serial: &str,
-        what: &str,
-        change: impl FnOnce(&mut Calibration),
-    ) -> Result<()> {
-        let kept = Calibration::amend(out, serial, self.new_camera, change)?;
-        writeln!(io::stdout(), "{what}, camera {serial}: stored in {}", out.display())?;
-        if let Some(kept) = kept {
-            writeln!(io::stdout(), "the previous calibration is now {}", kept.display())?;
-        }
-        Ok(())
-    }
-}
-
 pub fn run(args: Args) -> Result<()> {
-    let (file, number) = (args.file.clone(), usize::from(args.arm_number));
-    let out = file.path(&args.files, &args.pairs)?;
-    let (pairs, serial, from) = match (&args.pairs, &args.camera) {
-        (Some(csv), Some(serial)) => (read_pairs(csv)?, serial.clone(), csv.clone()),
-        _ => gather(args)?,
+    let number = usize::from(args.arm_number);
+    let mut out = args.file.open(&args.files, &args.pairs)?;
+    let (pairs, from) = match (&args.pairs, &args.camera) {
+        (Some(csv), Some(serial)) => {
+            out.is_for(serial)?;
+            (read_pairs(csv)?, csv.clone())
+        }
+        _ => gather(args, &mut out)?,
     };
     let fit = fit(&pairs).map_err(|why| BadInput::file(&from, why))?;
-    file.amend(&out, &serial, &format!("{fit}arm {number}"), |it| it.set_arm(number, &fit))
+    out.amend(&format!("{fit}arm {number}"), |it| it.set_arm(number, &fit))
 }
 
-/// The pairs, the camera's serial number, and the source's name.
+/// The pairs, and the source's name.
 fn gather(
     Args { source, arm, poses, arm_number, files, .. }: Args,
-) -> Result<(Vec<Pair>, String, PathBuf)> {
+    out: &mut CalibrationFile,
+) -> Result<(Vec<Pair>, PathBuf)> {
     let (name, options) =
         (source.unwrap_or_default(), Options { arm, files, ..Options::default() });
     let (mut job, source) = Job::new(&options, &name, Purpose::Calibrate { arm: arm_number })?;
     let stop = job.daemon.stop.clone();
-    let mut watcher = Watcher {
-        poses: Poses::default(),
-        wanted: poses.into(),
-        arm_number,
-        serial: String::new(),
-        stop,
-    };
+    let mut watcher =
+        Watcher { poses: Poses::default(), wanted: poses.into(), arm_number, out, stop };
     log::info!(
         "move arm {arm_number} to {poses} places across its workspace, and rest 2 s at each"
     );
     job.run(source, Some(&mut watcher))?;
-    Ok((watcher.poses.pairs(), watcher.serial, Path::new(&name).into()))
+    Ok((watcher.poses.pairs(), Path::new(&name).into()))
 }
 
-struct Watcher {
+struct Watcher<'a> {
     poses: Poses,
     wanted: usize,
     arm_number: u8,
-    serial: String,
+    out: &'a mut CalibrationFile,
     stop: Arc<AtomicBool>,
 }
 
-impl Tap for Watcher {
+impl Tap for Watcher<'_> {
     fn wants_given(&self) -> bool {
         true
     }
@@ -147,7 +96,7 @@ impl Tap for Watcher {
                 "a recording does not show the arm as it is now: use --pairs".into()
             )),
         };
-        self.serial = serial.into();
+        self.out.is_for(serial)?;
         let Some(status) = processed.given().before.controller() else { return Ok(()) };
         let Some(arm) = status.arms.get(usize::from(self.arm_number)) else {
             bail!(BadInput(format!(

@@ -3,6 +3,7 @@
 mod arm_check;
 mod arm_sim;
 mod calibrate;
+mod calibration_file;
 mod cultivar;
 mod demo;
 mod doctor;

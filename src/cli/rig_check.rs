@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::calibrate::Store;
+use super::calibration_file::{CalibrationFile, Store};
 use super::job::{Job, Purpose};
 use super::options::{ModelOptions, Options};
 use super::setting::camera_serial;
-use crate::calibrate::Ball;
+use crate::calibrate::{Ball, Calibration};
 use crate::camera::Origin;
 use crate::error::{BadInput, Blame};
 use crate::size::{PLAUSIBLE_MM, Retain, Sizer};
@@ -50,7 +50,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let Args { source, ball, frames, detections, store, camera, file, topics, files } = args;
     if !PLAUSIBLE_MM.contains(&ball) {
-        bail!(BadInput(format!("--ball is {ball}, and must be {PLAUSIBLE_MM:?} millimetres")));
+        let (least, most) = PLAUSIBLE_MM.into_inner();
+        bail!(BadInput(format!("--ball is {ball}, and must be {least} to {most} millimetres")));
     }
     if !store && file.is_given() {
         bail!(BadInput("--out and --new-camera are for --store".into()));
@@ -59,7 +60,10 @@ pub fn run(args: Args) -> Result<()> {
         bail!(BadInput("--store needs --camera SERIAL, unless the source is a camera".into()));
     }
     let path = PathBuf::from(&source);
-    let out = store.then(|| file.path(&files, detections.iter().chain([&path]))).transpose()?;
+    let mut out = store.then(|| file.open(&files, detections.iter().chain([&path]))).transpose()?;
+    if let (Some(out), Some(serial)) = (&mut out, &camera) {
+        out.is_for(serial)?;
+    }
 
     let extent = Extent { frames: Some(frames), ..Extent::default() };
     // Another sizer's bias would be stored as the camera's.
@@ -67,20 +71,17 @@ pub fn run(args: Args) -> Result<()> {
     let options =
         Options { files, extent, topics, detections, sizer, retain, ..Options::default() };
     let (mut job, feed) = Job::new(&options, &source, Purpose::CheckRig)?;
-    let mut watcher = Watcher { ball: Ball::new(ball), serial: camera.unwrap_or_default() };
+    let mut watcher = Watcher { ball: Ball::new(ball), out };
     job.run(feed, Some(&mut watcher))?;
     let check = watcher.ball.check().blame(&path)?;
     job.print(&check)?;
-    out.map_or(Ok(()), |out| {
-        file.amend(&out, &watcher.serial, "depth scale", |it| {
-            it.depth_correction = Some(check.scale)
-        })
-    })
+    let correct = |it: &mut Calibration| it.depth_correction = Some(check.scale);
+    watcher.out.map_or(Ok(()), |out| out.amend("depth scale", correct))
 }
 
 struct Watcher {
     ball: Ball,
-    serial: String,
+    out: Option<CalibrationFile>,
 }
 
 impl Tap for Watcher {
@@ -89,8 +90,8 @@ impl Tap for Watcher {
     }
 
     fn observe(&mut self, processed: &Processed) -> Result<()> {
-        if let Origin::Camera { serial } = &processed.frame.origin {
-            self.serial.clone_from(serial);
+        if let (Some(out), Origin::Camera { serial }) = (&mut self.out, &processed.frame.origin) {
+            out.is_for(serial)?;
         }
         self.ball.watch(&processed.given().look.sightings);
         Ok(())

@@ -78,6 +78,8 @@ fn each_calibration_keeps_the_one_before_and_the_same_cameras_other_arms() {
     }
     assert_eq!([bench.read("calibration.json.1"), bench.read("calibration.json.2")], versions[..2]);
     bench.refuses("calibrate --pairs pairs.csv --camera 02", &["calibration.json", "--new-camera"]);
+    let live = bench.run("calibrate sim --arm sim").stderr;
+    assert!(live.contains("--new-camera") && !live.contains("poses show the ball"), "{live}");
     bench.refuses("calibrate --pairs pairs.csv --camera 1 --out pairs.csv", &["input"]);
     bench.write("pippin.toml", CONFIG);
     bench.write("frames/color/a.png", "");
