@@ -11,7 +11,7 @@ use crate::camera::Timing;
 use crate::config::Config;
 use crate::error::{BadInput, Blame};
 use crate::infer::Backend;
-use crate::source::Frames;
+use crate::source::{Frames, rosbag};
 
 #[derive(Clone)]
 pub struct Recording {
@@ -21,8 +21,11 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// `None` if `path` is not one of Pippin's.
+    /// `None` if `path` is neither one of Pippin's nor a folder of them.
     pub fn find(path: &Path) -> Result<Option<Self>, BadInput> {
+        if path.is_dir() {
+            return Self::only_one_in(path);
+        }
         let Some(Heading { run, .. }) = read_heading(path)? else { return Ok(None) };
         let same_run = |later: &PathBuf| {
             read_heading(later)
@@ -30,6 +33,20 @@ impl Recording {
         };
         let later = Series::after(path).blame(path)?.into_iter().filter(same_run);
         Ok(Some(Self { files: [path.into()].into_iter().chain(later).collect(), run }))
+    }
+
+    fn only_one_in(folder: &Path) -> Result<Option<Self>, BadInput> {
+        let files = rosbag::files(folder)?.unwrap_or_default();
+        if !files.iter().any(|file| matches!(read_heading(file), Ok(Some(_)))) {
+            return Ok(None);
+        }
+        let mut runs = Self::gather(&[folder.into()])?;
+        if let [_, .., newest] = &runs[..] {
+            let (count, newest) = (runs.len(), newest.files[0].display());
+            let why = format!("it holds {count} runs: name the file of one, such as {newest}");
+            return Err(BadInput::file(folder, why));
+        }
+        Ok(runs.pop())
     }
 
     /// The runs in some files and folders, oldest first, with each part once however often it is there.

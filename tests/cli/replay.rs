@@ -18,6 +18,15 @@ pub fn replay(bench: &Bench, arguments: &str) -> Run {
 }
 
 #[test]
+fn a_folder_stands_for_the_one_run_in_it() {
+    let (bench, run) = (Bench::with_frames(&["a"]), "run frames --min-diameter 110 --jsonl -");
+    let then = bench.run(&format!("{run} --record runs/first.mcap")).succeeded();
+    assert!(then.stdout.contains("too_small") && replay(&bench, "runs").stdout == then.stdout);
+    bench.run(&format!("{run} --record runs/second.mcap")).succeeded();
+    bench.refuses("run runs", &["2 runs", "second.mcap"]);
+}
+
+#[test]
 fn a_closed_loop_replays_byte_for_byte_and_other_settings_list_what_they_change() {
     let bench = Bench::empty();
     let then = record(&bench, "sim:3 --arm sim --frames 45 --min-diameter 60 --retain 20-80");
