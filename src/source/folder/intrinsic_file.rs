@@ -14,6 +14,13 @@ const MATRIX: &[&str] = &["intrinsic_matrix", "camera_matrix", "k", "cam_k"];
 const COEFFICIENTS: &[&str] = &["distortion_coefficients", "d", "coeffs", "dist_coeffs"];
 /// Where a file that describes several streams has the colour camera's keys.
 const SECTIONS: &[&str] = &["color", "colour", "rgb", "color_intrinsics", "intrinsics"];
+/// These may be left out, so one that was misspelt would change every size in silence.
+const OPTIONAL: [&[&str]; 2] = [
+    &["depth_scale", "depth_units"],
+    &["distortion", "distortion_coefficients", "dist_coeffs", "coeffs", "d"],
+];
+/// The share of a key's letters that a slip of the keyboard leaves right.
+const NEARLY: f64 = 0.8;
 /// The SDK's `rs2_distortion`, by number.
 const SDK_MODELS: [&str; 5] =
     ["none", "modified_brown_conrady", "inverse_brown_conrady", "ftheta", "brown_conrady"];
@@ -37,6 +44,7 @@ impl IntrinsicFile {
     }
 
     fn from_keys(path: &Path, keys: &Keys) -> Result<Self> {
+        keys.check_spelling()?;
         let [fx, fy, cx, cy] = keys.pinhole()?.map(|value| value as f32);
         let (width, height) = keys.size()?.unwrap_or_default();
         let camera = Intrinsics { width, height, fx, fy, cx, cy, distortion: keys.lens()? };
@@ -103,6 +111,18 @@ impl Keys {
 
     fn get<'a>(&self, names: &[&'a str]) -> Option<(&'a str, &Value)> {
         names.iter().find_map(|&name| Some((name, self.0.get(name)?)))
+    }
+
+    fn check_spelling(&self) -> Result<()> {
+        let given = self.0.iter().filter(|(_, value)| !value.is_string() && !value.is_boolean());
+        for name in OPTIONAL.into_iter().filter(|names| self.get(names).is_none()).flatten() {
+            let resembles =
+                |key: &&String| strsim::normalized_damerau_levenshtein(key, name) >= NEARLY;
+            if let Some(key) = given.clone().map(|(key, _)| key).find(resembles) {
+                bail!("{key:?} is not a key that is read: spell it {name}, or remove it");
+            }
+        }
+        Ok(())
     }
 
     fn number(&self, names: &[&str]) -> Result<Option<f64>> {

@@ -82,6 +82,9 @@ fn intrinsics_that_are_not_these_pictures_are_refused_with_the_cause() {
         (r#""fx": 61, "ppx": 32, "ppy": 24"#, "fx, fy, ppx and ppy"),
         (r#""fx": 90, "k": [61, 0, 32, 0, 61, 24, 0, 0, 1]"#, "keep one"),
         (r#""k": [61, 0, 32, 0, 61, 24, 0, 0, 1], "depth_units": 1000"#, "depth_units"),
+        (r#""k": [61, 0, 32, 0, 61, 24, 0, 0, 1], "depthScale": 4000"#, "spell it depth_scale"),
+        (r#""k": [61, 0, 32, 0, 61, 24, 0, 0, 1], "depth_unit": 0.0001"#, "spell it depth_units"),
+        (r#""k": [61, 0, 32, 0, 61, 24, 0, 0, 1], "distorsion": [0.1]"#, "spell it distortion"),
         (r#""k": [61, 0, 32, 0, 61, 24, 0, 0, 1], "d": [0], "model": "equidistant""#, "rectified"),
     ] {
         let bench = with("intrinsics.json", &format!("{{{text}}}"));
