@@ -33,7 +33,8 @@ pub(super) fn examine(machine: &Machine, plan: &Plan, models: Option<&Models>) -
             Check::Cuda.fail(why, format!("sudo usermod -aG video,render {user}"))
         }
         Err(why) => {
-            let fix = format!("{INSTALL}  # or, with no GPU, set detect.backend to \"builtin\"");
+            let cpu = Runtime::fastest().backend();
+            let fix = format!("{INSTALL}  # or, with no GPU, set detect.backend to \"{cpu}\"");
             Check::Cuda.fail(why, fix)
         }
     }];

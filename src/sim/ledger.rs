@@ -29,6 +29,8 @@ pub struct Ledger {
     shared: u64,
     /// Picks whose corridor had something in it.
     obstructed: u64,
+    /// Picks that were over before the controller told where they were aimed.
+    pub(super) unseen: u64,
 }
 
 impl Ledger {
@@ -43,6 +45,7 @@ impl Ledger {
             wrong: 0,
             shared: 0,
             obstructed: 0,
+            unseen: 0,
         }
     }
 
@@ -106,6 +109,13 @@ impl fmt::Display for Ledger {
             "truth, over {stops} finished stop(s): {picked} of {} due fruit picked; \
              {wrong} of {starts} picks wrong, and {obstructed} obstructed; {shared} fruit given to two arms",
             picked + missed
-        )
+        )?;
+        if let unseen @ 1.. = self.unseen {
+            writeln!(
+                f,
+                "{unseen} more are not scored: the controller never showed them under way"
+            )?;
+        }
+        Ok(())
     }
 }

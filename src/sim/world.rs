@@ -90,12 +90,13 @@ impl World {
         }
         for (number, arm) in status.arms.iter().enumerate().take(robot::ARMS) {
             if let Some((id, outcome)) = arm.last {
+                let was = before.as_ref().and_then(|before| before.arms.get(number)?.last);
+                if was != arm.last && self.is_unseen(id) && outcome == Outcome::Picked {
+                    self.ledger.unseen += 1;
+                }
                 self.end_pick(id, outcome);
             }
-            let is_new = |&(id, _): &(TargetId, _)| {
-                id != TargetId::EARLIER && self.picks.iter().all(|pick| pick.0 != id)
-            };
-            if let Some((id, centre)) = arm.picking.filter(is_new) {
+            if let Some((id, centre)) = arm.picking.filter(|&(id, _)| self.is_unseen(id)) {
                 self.start_pick(id, &robot::arm(number), metres(centre));
             }
         }
@@ -105,6 +106,10 @@ impl World {
         if before.is_some_and(|before| before.stops != status.stops) && !self.has_ended() {
             self.move_on();
         }
+    }
+
+    fn is_unseen(&self, id: TargetId) -> bool {
+        id != TargetId::EARLIER && self.picks.iter().all(|pick| pick.0 != id)
     }
 
     fn has_ended(&self) -> bool {
@@ -180,4 +185,21 @@ fn grow(seed: u64, stop: u64) -> (Stage, Vec<(Vec3, f32, f32)>) {
     };
     let swings = scene.apples.iter().map(swing).collect();
     (Stage::new(scene), swings)
+}
+
+#[cfg(test)]
+mod tests {
+    use pippin_wire::{Gate, Tick};
+
+    use super::*;
+    use crate::reach::Arms;
+
+    #[test]
+    fn a_pick_that_is_never_seen_under_way_is_counted_once_as_unscored() {
+        let mut world = World::new(1, None, None, Ledger::new(Arms::default(), 65.0..=120.0));
+        let mut status = Gate::rehearsal(1).status(Tick(0)).clone();
+        status.arms[0].last = Some((TargetId(7), Outcome::Picked));
+        (0..2).for_each(|_| world.hear(&status));
+        assert!(world.ledger.to_string().contains("\n1 more are not scored"));
+    }
 }
