@@ -148,21 +148,27 @@ impl Health {
         let mut state = self.0.locked();
         (state.report.backend, state.active) = (Some(backend), Instant::now());
         let health = self.clone();
-        let notify = move || -> io::Result<()> {
-            sd_notify::notify(&[NotifyState::Ready])?;
+        let feed = move || {
+            let mut has_failed = false;
+            // After a failure it goes on, or systemd would kill a healthy daemon.
+            let mut notify = |news: &[NotifyState]| match sd_notify::notify(news) {
+                Err(why) if !has_failed => {
+                    log::warn!("systemd cannot be told: {why}");
+                    has_failed = true;
+                }
+                _ => {}
+            };
+            notify(&[NotifyState::Ready]);
             loop {
                 std::thread::sleep(NOTIFY_PERIOD);
                 if std::mem::take(&mut health.0.locked().progressed) {
                     let trouble = health.report().troubles.into_values().next();
                     let status = trouble.map_or("healthy".into(), |why| why.replace('\n', " "));
-                    sd_notify::notify(&[NotifyState::Watchdog, NotifyState::Status(&status)])?;
+                    notify(&[NotifyState::Watchdog, NotifyState::Status(&status)]);
                 }
             }
         };
-        threads::spawn("systemd", move || {
-            notify().inspect_err(|why| log::warn!("systemd cannot be told: {why}"))
-        })
-        .map(drop)
+        threads::spawn("systemd", feed).map(drop)
     }
 
     pub(super) fn progress(&self) {

@@ -14,21 +14,25 @@ use crate::tap::Event;
 #[derive(Default)]
 struct Unlisted {
     count: u64,
-    first: Option<BadInput>,
+    /// Its name, and the complaint.
+    first: Option<(String, BadInput)>,
 }
 
 impl Unlisted {
-    fn leave_out(&mut self, why: BadInput) {
+    /// Returns whether a source that loops has come round to the first one again.
+    fn leave_out(&mut self, name: String, why: BadInput) -> bool {
         self.count += 1;
-        if self.first.is_none() {
-            log::warn!("{why}; such frames are left out");
-            self.first = Some(why);
+        if let Some((first, _)) = &self.first {
+            return *first == name;
         }
+        log::warn!("{why}; such frames are left out");
+        self.first = Some((name, why));
+        false
     }
 
     /// With no frame `processed`, the file is of some other source.
     fn report(self, processed: u64) -> Result<(), BadInput> {
-        let Self { count, first: Some(why) } = self else { return Ok(()) };
+        let Self { count, first: Some((_, why)) } = self else { return Ok(()) };
         if processed == 0 {
             return Err(BadInput(format!("{why}; and it lists no other frame that was read")));
         }
@@ -63,7 +67,9 @@ impl Daemon {
             if (still || self.robot.is_none())
                 && let Err(why) = self.pipeline.covers(&frame)
             {
-                unlisted.leave_out(why);
+                if unlisted.leave_out(frame.name, why) && self.pipeline.index == 0 {
+                    break;
+                }
                 continue;
             }
             // A recording is seen as it is played. Any other frame was taken before the wait.

@@ -65,7 +65,7 @@ impl Machine {
     }
 
     pub(super) fn read(&self, path: &str) -> Option<String> {
-        fs::read(self.path(path)).ok().map(|bytes| String::from_utf8_lossy(&bytes).into())
+        fs::read(self.path(path)).ok().map(String::from_utf8_lossy_owned)
     }
 
     /// Each process's id, with one file of its folder in `/proc`.

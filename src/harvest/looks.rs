@@ -60,7 +60,8 @@ impl Looks {
         let judged: Vec<f32> = good.iter().filter_map(|(_, look, _)| look.ripeness).collect();
         let sighting = Sighting {
             apple: mean(good.iter().map(|(_, look, _)| look.apple)),
-            ripeness: (!judged.is_empty()).then(|| mean(judged)),
+            // A speck of colour in one look must not decide a pick.
+            ripeness: (2 * judged.len() > good.len()).then(|| mean(judged)),
             visible: mean(good.iter().map(|(_, look, _)| look.visible)),
             size: Ok(size),
             ways: std::array::from_fn(|arm| self.way(arm)),

@@ -113,6 +113,13 @@ impl Bench {
 }
 
 #[test]
+fn one_look_with_colour_among_grey_ones_picks_nothing() {
+    let mut bench = Bench::facing(&[Sighting { ripeness: None, ..good() }]);
+    assert_eq!(bench.said_of(1, good()).1, Reason::NoColour);
+    assert_eq!(bench.said_of(3, good()).1, Reason::Ready);
+}
+
+#[test]
 fn each_doubt_and_defect_has_its_reason() {
     let cases = [
         (good(), Reason::Ready),

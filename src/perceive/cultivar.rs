@@ -55,9 +55,7 @@ pub type Example = (Skin, bool);
 impl Cultivar {
     pub fn check(&self) -> Result<(), String> {
         let sound = self.weights.iter().chain([&self.bias]).all(|value| value.abs() < 1e6);
-        sound
-            .then_some(())
-            .ok_or_else(|| "[cultivar] is damaged: run `pippin cultivar` again".into())
+        sound.ok_or_else(|| "[cultivar] is damaged: run `pippin cultivar` again".into())
     }
 
     /// Replaces the segmenter's ripeness. It is not a number if the colour does not show.

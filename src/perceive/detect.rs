@@ -61,7 +61,7 @@ impl HeatMap {
         shapes: impl IntoIterator<Item = &'a Vec<usize>>,
     ) -> Result<(), BadInput> {
         let shape = [1, PLANES, self.rows, self.columns];
-        shapes.into_iter().eq([&shape]).then_some(()).ok_or_else(|| {
+        shapes.into_iter().eq([&shape]).ok_or_else(|| {
             BadInput(format!(
                 "the detector's output is not the {shape:?} that its manifest implies"
             ))

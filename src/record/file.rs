@@ -22,9 +22,9 @@ const COLOUR_FRAME: &str = "camera_color_optical_frame";
 const DEPTH_FRAME: &str = "camera_depth_optical_frame";
 /// Ticks and the controller's messages reach the file at least this often.
 const FLUSH: Duration = Duration::from_millis(250);
-/// Zstandard's. The second spends next to no time on colour, which at the first costs more than the
-/// networks do and shrinks by a fifth. It still packs depth.
+/// Zstandard's. At this level colour shrinks by a fifth, and takes longer than the networks do.
 const LEVEL: i32 = 1;
+/// This one passes over colour at almost no cost, and still packs depth.
 const LIVE_LEVEL: i32 = -7;
 /// The index of the chunks waits in memory until the file is closed.
 const MAX_CHUNKS: u64 = 20_000;

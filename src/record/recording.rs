@@ -36,7 +36,7 @@ impl Recording {
     }
 
     fn only_one_in(folder: &Path) -> Result<Option<Self>, BadInput> {
-        let files = rosbag::files(folder)?.unwrap_or_default();
+        let files = rosbag::storage_files(folder)?;
         if !files.iter().any(|file| matches!(read_heading(file), Ok(Some(_)))) {
             return Ok(None);
         }

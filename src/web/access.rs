@@ -14,7 +14,7 @@ const NEW_TOKEN: &str = "make one with `openssl rand -hex 16 > FILE`";
 
 /// A bare port is on loopback.
 pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
+    let port = text.trim_prefix("localhost:").parse::<u16>();
     let address = port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or(text.parse());
     address.map_err(|_| "give a port, as in 8080, or an address and a port, as in 0.0.0.0:8080")
 }

@@ -165,6 +165,7 @@ fn a_frame_that_the_given_boxes_do_not_list_is_never_reported_as_bare() {
     bench.write("others.json", listing(&["elsewhere.png"]));
     bench.write("results.json", results.to_string());
     bench.refuses("run frames --detections others.json", &["others.json", "no other frame"]);
+    bench.refuses("run frames --detections others.json --loop", &["no other frame"]);
     bench.refuses("run frames --detections results.json", &["frames/annotations.json"]);
 
     bench.write("frames/annotations.json", bench.read("some.json"));

@@ -172,7 +172,7 @@ fn a_recording_of_format_1_opens_whole() {
         let of = |line: &serde_json::Value| {
             fruits(line)
                 .iter()
-                .map(|fruit| [&line["name"], &fruit["box"]].map(Clone::clone))
+                .map(|fruit| [&line["name"], &fruit["box"], &fruit["reason"]].map(Clone::clone))
                 .collect::<Vec<_>>()
         };
         lines.iter().flat_map(of).collect()

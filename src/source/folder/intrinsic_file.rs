@@ -11,16 +11,10 @@ use crate::source::intrinsic::{DEPTH_SCALES, check_camera, check_centred};
 use crate::{files, ros};
 
 const MATRIX: &[&str] = &["intrinsic_matrix", "camera_matrix", "k", "cam_k"];
-const COEFFICIENTS: &[&str] = &["distortion_coefficients", "d", "coeffs", "dist_coeffs"];
+const COEFFICIENTS: &[&str] =
+    &["distortion_coefficients", "d", "coeffs", "dist_coeffs", "distortion_coeffs"];
 /// Where a file that describes several streams has the colour camera's keys.
 const SECTIONS: &[&str] = &["color", "colour", "rgb", "color_intrinsics", "intrinsics"];
-/// These may be left out, so one that was misspelt would change every size in silence.
-const OPTIONAL: [&[&str]; 2] = [
-    &["depth_scale", "depth_units"],
-    &["distortion", "distortion_coefficients", "dist_coeffs", "coeffs", "d"],
-];
-/// The share of a key's letters that a slip of the keyboard leaves right.
-const NEARLY: f64 = 0.8;
 /// The SDK's `rs2_distortion`, by number.
 const SDK_MODELS: [&str; 5] =
     ["none", "modified_brown_conrady", "inverse_brown_conrady", "ftheta", "brown_conrady"];
@@ -90,7 +84,7 @@ impl Keys {
             json!({ "k": numbers.ok().context("it must be the camera matrix's nine numbers")? })
         } else {
             // OpenCV's first line is not YAML, and `ros2 topic echo` writes one document a message.
-            let text = text.strip_prefix("%YAML:1.0").unwrap_or(text);
+            let text = text.trim_prefix("%YAML:1.0");
             serde_saphyr::iter_from_str(text).next().context("it is empty")??
         };
         let Value::Object(stored) = stored else { bail!("it has no keys, such as width and fx") };
@@ -113,12 +107,17 @@ impl Keys {
         names.iter().find_map(|&name| Some((name, self.0.get(name)?)))
     }
 
+    /// These keys may be left out, so one that was misspelt would change every size in silence.
     fn check_spelling(&self) -> Result<()> {
+        let optional =
+            [vec!["depth_scale", "depth_units"], [&["distortion"], COEFFICIENTS].concat()];
+        let absent = optional.iter().filter(|names| self.get(names).is_none()).flatten();
+        let letters = |key: &str| key.replace(['_', '-', ' '], "");
         let given = self.0.iter().filter(|(_, value)| !value.is_string() && !value.is_boolean());
-        for name in OPTIONAL.into_iter().filter(|names| self.get(names).is_none()).flatten() {
-            let resembles =
-                |key: &&String| strsim::normalized_damerau_levenshtein(key, name) >= NEARLY;
-            if let Some(key) = given.clone().map(|(key, _)| key).find(resembles) {
+        // One slip makes anything of a name as short as `d`.
+        for name in absent.filter(|name| name.len() > 1) {
+            let is_near = |key: &&String| strsim::osa_distance(&letters(key), &letters(name)) <= 1;
+            if let Some(key) = given.clone().map(|(key, _)| key).find(is_near) {
                 bail!("{key:?} is not a key that is read: spell it {name}, or remove it");
             }
         }

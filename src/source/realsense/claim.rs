@@ -30,7 +30,7 @@ impl Claim {
     /// The serials of the cameras that are claimed. Looking takes none.
     pub fn all(sysfs: &Path) -> Vec<String> {
         let (sockets, prefix) = (fs::read("/proc/net/unix"), format!(" @{}", prefix(sysfs)));
-        let sockets = String::from_utf8_lossy(&sockets.unwrap_or_default()).into_owned();
+        let sockets = String::from_utf8_lossy_owned(sockets.unwrap_or_default());
         sockets.lines().filter_map(|line| Some(line.split_once(&prefix)?.1.into())).collect()
     }
 }

@@ -140,12 +140,12 @@ fn is_storage(path: &Path) -> bool {
     ends_in(path, "mcap") || ends_in(path, "db3")
 }
 
-/// The files of the recording at `path`, in order; `None` if it is not one.
-pub fn parts(path: &Path) -> Result<Option<Vec<PathBuf>>, BadInput> {
+/// The `.mcap` and `.db3` files that `path` stands for, whether or not they belong together.
+pub fn storage_files(path: &Path) -> Result<Vec<PathBuf>, BadInput> {
     // Frames may have a recording beside them, and rosbag2's folder some pictures of its user's.
     let is_rosbag2 = path.join("metadata.yaml").exists() && !path.join("color").is_dir();
     if has_colour_folder(path) && !is_rosbag2 {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let mut files = if path.is_dir() { files::list(path)? } else { vec![path.to_owned()] };
     let is_packed = |file: &&PathBuf| {
@@ -159,6 +159,12 @@ pub fn parts(path: &Path) -> Result<Option<Vec<PathBuf>>, BadInput> {
         ));
     }
     files.retain(|file| is_storage(file));
+    Ok(files)
+}
+
+/// The files of the recording at `path`, in order; `None` if it is not one.
+pub fn parts(path: &Path) -> Result<Option<Vec<PathBuf>>, BadInput> {
+    let mut files = storage_files(path)?;
     files.sort_by(|a, b| natord::compare(&a.to_string_lossy(), &b.to_string_lossy()));
     for pair in files.windows(2) {
         match (split_name(&pair[0]), split_name(&pair[1])) {
@@ -174,9 +180,32 @@ pub fn parts(path: &Path) -> Result<Option<Vec<PathBuf>>, BadInput> {
     Ok((!files.is_empty()).then_some(files))
 }
 
-/// rosbag2 names the parts `NAME_0`, `NAME_1` and so on.
+/// rosbag2 names a part `NAME_0` up to ROS 2 Kilted, and `0_NAME_2026_05_22-14_03_59` from Lyrical on.
 fn split_name(part: &Path) -> Option<(String, u64)> {
+    const TIME: &[u8] = b"_0000_00_00-00_00_00";
     let stem = part.file_stem()?.to_string_lossy();
-    let (name, number) = stem.rsplit_once('_')?;
+    let is_time = |text: &str| {
+        text.bytes().map(|it| if it.is_ascii_digit() { b'0' } else { it }).eq(TIME.iter().copied())
+    };
+    let (number, name) = match stem.split_at_checked(stem.len().saturating_sub(TIME.len())) {
+        Some((untimed, time)) if is_time(time) => untimed.split_once('_')?,
+        _ => stem.rsplit_once('_').map(|(name, number)| (number, name))?,
+    };
     Some((name.into(), number.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_numbered_as_either_generation_of_rosbag2_names_them() {
+        for (file, name, number) in [
+            ("row_3_12.db3", "row_3", 12),
+            ("rosbag2_2026_05_22-14_03_59_1.mcap", "rosbag2_2026_05_22-14_03_59", 1),
+            ("10_row_3_2026_05_22-14_03_59.mcap", "row_3", 10),
+        ] {
+            assert_eq!(split_name(file.as_ref()), Some((name.into(), number)));
+        }
+    }
 }

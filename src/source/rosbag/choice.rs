@@ -106,7 +106,7 @@ impl Pictures {
 
     /// As `/camera/color` and `image_raw`.
     fn folder_and_name(&self) -> (&str, &str) {
-        let path = self.base().strip_suffix("/data").unwrap_or(self.base()); // as the SDK has it
+        let path = self.base().trim_suffix("/data"); // as the SDK has it
         path.rsplit_once('/').unwrap_or(("", path))
     }
 

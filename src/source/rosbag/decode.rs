@@ -61,8 +61,11 @@ pub fn colour(record: &Record) -> Result<Colour> {
     }
     let pixels =
         picture::decode_colour(&data).with_context(|| format!("in the format {format:?}"))?;
-    // OpenCV, which does the compressing, took the channels for BGR whatever they were.
-    let encoding = if format.contains("compressed rgb") { Encoding::Bgr } else { Encoding::Rgb };
+    // OpenCV, which does the compressing, took the channels for BGR whatever they were. For a
+    // TIFF they are given to it unconverted.
+    let was_rgb = format.contains("compressed rgb")
+        || (format.contains("tiff compressed") && source.starts_with("rgb"));
+    let encoding = if was_rgb { Encoding::Bgr } else { Encoding::Rgb };
     Colour::new(encoding, pixels.dimensions(), pixels.into_raw())
         .context("the picture is not whole")
 }
@@ -129,6 +132,8 @@ mod tests {
             ("png", [255, 0, 0]),
             ("rgb8; png compressed bgr8", [255, 0, 0]),
             ("rgb8; png compressed rgb8", [0, 0, 255]),
+            ("rgb8; tiff compressed ", [0, 0, 255]),
+            ("bgr8; tiff compressed ", [255, 0, 0]),
         ] {
             let record = message(format, &[], RgbImage::from_pixel(1, 1, stored.into()));
             assert_eq!(**colour(&record).unwrap().rgb().as_raw(), [255, 0, 0], "{format}");

@@ -27,6 +27,8 @@ use mount::Mount;
 use pairs::Pairs;
 use stream::{Shot, Stream};
 
+pub use bag::storage_files;
+
 const HEADING: &str = "ROS 2 recordings";
 
 /// What stands in for the time between two frames when the recorder's clock was set back.

@@ -72,6 +72,13 @@ fn an_infrared_cameras_intrinsics_do_not_pass_for_the_colour_cameras() {
 }
 
 #[test]
+fn keys_of_other_meanings_do_not_pass_for_misspellings() {
+    let others = r#"{"depth_bits": 16, "depth_shape": [48, 64], "depth_unit": "mm", "id": 3,"#;
+    let bench = with("intrinsic.json", &OPEN3D.replacen('{', others, 1));
+    assert_eq!(read(&bench, "frames").unwrap().remove(0).depth.unwrap().intrinsics, CAMERA);
+}
+
+#[test]
 fn intrinsics_that_are_not_these_pictures_are_refused_with_the_cause() {
     for (text, word) in [
         (r#""width": 32, "height": 24, "fx": 30, "fy": 30, "ppx": 16, "ppy": 12"#, "for 32×24"),
