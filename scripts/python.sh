@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Sourced by the scripts that need Python packages.
 
+# Or ONNX Runtime stores a device id, and reports to Microsoft.
+export ORT_DISABLE_TELEMETRY=1
+
 # Puts on PATH a Python that has the packages of one requirements file, installing them once.
 python_with() {
   local venv

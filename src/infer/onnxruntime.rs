@@ -15,6 +15,19 @@ use crate::error::BadInput;
 pub const PATH_VARIABLE: &str = "ORT_DYLIB_PATH";
 const FILE_NAME: &str = "libonnxruntime.so";
 
+/// Microsoft's build stores a device id and reports home as its environment is made, before any call
+/// can forbid that. Only a variable can, and one is safely set only before `main` starts a thread.
+#[used]
+// SAFETY: the loader calls each function in this section once, and this one reads no arguments.
+#[unsafe(link_section = ".init_array")]
+static FORBID_TELEMETRY: extern "C" fn() = {
+    extern "C" fn forbid() {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var("ORT_DISABLE_TELEMETRY", "1") }
+    }
+    forbid
+};
+
 pub struct Library(Environment);
 
 impl Library {

@@ -209,3 +209,14 @@ fn a_log_that_standard_output_appends_to_keeps_its_lines() {
     Run::of(bench.command("run frames --jsonl /dev/stdout").stdout(log)).succeeded();
     assert_eq!(json_lines(bench.read("log")).len(), 2);
 }
+
+#[test]
+fn onnx_runtime_keeps_no_device_id_and_no_telemetry() {
+    let bench = Bench::empty();
+    let mut command = bench.command("run sim --frames 1 --backend onnxruntime");
+    // It holds back by itself under CI's variables, so only what finds the library is passed on.
+    let needed = ["HOME", "XDG_DATA_HOME", "ORT_DYLIB_PATH"];
+    command.env_clear().envs(std::env::vars().filter(|(name, _)| needed.contains(&&name[..])));
+    Run::of(command.env("XDG_CACHE_HOME", bench.path("cache"))).succeeded();
+    assert!(!bench.path("cache").exists());
+}
