@@ -63,7 +63,7 @@ pub struct Options {
     /// The percentiles of a fruit's depths to keep [default: 30-70]
     #[arg(long, value_name = "LO-HI")]
     pub retain: Option<Retain>,
-    /// Use this file's boxes, of every category, in place of the detector's; it must list each frame that is wanted
+    /// Use this file's boxes, of every category, in place of the detector's
     #[arg(long, value_name = "COCO.json")]
     pub detections: Option<PathBuf>,
     /// A file that the subcommand itself reads.

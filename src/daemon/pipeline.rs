@@ -8,7 +8,6 @@ use crate::backend::Workers;
 use crate::calibrate::Calibration;
 use crate::camera::{DepthScale, Frame, Origin, Timing};
 use crate::config::Config;
-use crate::error::BadInput;
 use crate::fruit::{Crop, Detection, Sighting};
 use crate::harvest::{Harvest, Look, View};
 use crate::perceive::{Cultivar, Finder};
@@ -70,13 +69,8 @@ impl Pipeline {
         stored.unwrap_or_default()
     }
 
-    /// Refuses a frame of which the given boxes say nothing.
-    pub(super) fn covers(&self, frame: &Frame) -> Result<(), BadInput> {
-        if let Finder::Given(boxes) = &self.finder {
-            boxes.image_of(frame).map(drop)
-        } else {
-            Ok(())
-        }
+    pub fn finder(&self) -> &Finder {
+        &self.finder
     }
 
     pub fn workers(&mut self) -> &mut Workers {
@@ -154,6 +148,7 @@ impl Pipeline {
         let (mut crops, sightings) = self.sight(&frame, harvest, &mut watch)?;
         let alike = sightings == recorded.sightings;
         let mut look = recorded;
+        look.view.blind = self.unlisted(&frame).or(look.view.blind);
         if trusted && !alike {
             crops = self.workers.eyes.segment(&frame, &boxes)?;
         } else {
@@ -176,13 +171,17 @@ impl Pipeline {
         })
     }
 
+    fn unlisted(&self, frame: &Frame) -> Option<pippin_wire::Reason> {
+        self.finder.covers(frame).is_err().then_some(View::UNLISTED)
+    }
+
     fn view(&self, frame: &Frame, at_ms: u64, harvest: &Harvest) -> View {
         View {
             at_ms,
             still: frame.timing == Timing::Still,
             recorded: frame.origin == Origin::Recording,
             live: self.may_be_live && harvest.arms().may_follow(&frame.origin).is_ok(),
-            blind: blindness(frame),
+            blind: self.unlisted(frame).or(blindness(frame)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{Daemon, Journal, Robot};
 use crate::camera::{Origin, Timing};
@@ -10,45 +10,11 @@ use crate::error::BadInput;
 use crate::source::Source;
 use crate::tap::Event;
 
-/// The frames of which `--detections` says nothing.
-#[derive(Default)]
-struct Unlisted {
-    count: u64,
-    /// Its name, and the complaint.
-    first: Option<(String, BadInput)>,
-}
-
-impl Unlisted {
-    /// Returns whether a source that loops has come round to the first one again.
-    fn leave_out(&mut self, name: String, why: BadInput) -> bool {
-        self.count += 1;
-        if let Some((first, _)) = &self.first {
-            return *first == name;
-        }
-        log::warn!("{why}; such frames are left out");
-        self.first = Some((name, why));
-        false
-    }
-
-    /// With no frame `processed`, the file is of some other source.
-    fn report(self, processed: u64) -> Result<(), BadInput> {
-        let Self { count, first: Some((_, why)) } = self else { return Ok(()) };
-        if processed == 0 {
-            return Err(BadInput(format!("{why}; and it lists no other frame that was read")));
-        }
-        log::warn!(
-            "{count} of {} frames are not in --detections, and were left out",
-            count + processed
-        );
-        Ok(())
-    }
-}
-
 impl Daemon {
     pub(super) fn play(&mut self, source: &mut Source, journal: &mut Journal) -> Result<()> {
         let (mut started, started_ms) =
             (Instant::now(), self.robot.as_ref().map_or(0, Robot::now_ms));
-        let mut unlisted = Unlisted::default();
+        let mut unlisted = (0, None); // how many, and what was wrong with the first
         for frame in &mut source.frames {
             let frame = frame?;
             let still = frame.timing == Timing::Still;
@@ -63,14 +29,8 @@ impl Daemon {
             if self.stopped() {
                 break;
             }
-            // An arm that follows a sequence cannot do without a frame, so there it is an error.
-            if (still || self.robot.is_none())
-                && let Err(why) = self.pipeline.covers(&frame)
-            {
-                if unlisted.leave_out(frame.name, why) && self.pipeline.index == 0 {
-                    break;
-                }
-                continue;
+            if let Err(why) = self.pipeline.finder().covers(&frame) {
+                unlisted = (unlisted.0 + 1, unlisted.1.or(Some(why)));
             }
             // A recording is seen as it is played. Any other frame was taken before the wait.
             let now_ms = self.robot.as_ref().map(Robot::now_ms);
@@ -85,7 +45,12 @@ impl Daemon {
             journal.flush()?;
             started += self.wait_while_paused();
         }
-        unlisted.report(self.pipeline.index)?;
+        if let (count, Some(why)) = unlisted {
+            // Then the file is of some other source.
+            let none = BadInput(format!("{why}; and it lists no other frame that was read"));
+            ensure!(count < self.pipeline.index, none);
+            log::warn!("{why}; {count} of {} frames are unlisted", self.pipeline.index);
+        }
         self.with_robot(journal, Robot::play_out)
     }
 

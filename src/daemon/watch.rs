@@ -72,6 +72,7 @@ fn check_view(journal: &mut Journal, now_ms: u64) {
         Reason::NoLight => {
             "the picture is too dark or dazzled: clear the lens, or check camera.colour_exposure_us"
         }
+        Reason::NoFrames => "--detections does not list this frame",
         _ => "the camera gives next to no depth: it is covered or faces the sky, or in sun it needs camera.depth_exposure_us",
     });
     journal.check(Trouble::Blind, blind.map(|why| format!("{why}; nothing is offered")));

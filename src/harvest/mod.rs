@@ -42,6 +42,15 @@ pub struct View {
     pub blind: Option<wire::Reason>,
 }
 
+impl View {
+    /// What the controller hears of a frame that `--detections` does not list: nothing looked at it.
+    pub const UNLISTED: wire::Reason = wire::Reason::NoFrames;
+
+    pub fn is_unlisted(&self) -> bool {
+        self.blind == Some(Self::UNLISTED)
+    }
+}
+
 /// All that the harvest is given of one frame.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Look {

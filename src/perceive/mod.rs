@@ -24,6 +24,7 @@ pub use teachers::TeacherEyes;
 
 use crate::camera::{Frame, Rect};
 use crate::coco::CocoBoxes;
+use crate::error::BadInput;
 use crate::fruit::{Crop, Detection};
 
 /// Two crops whose whole fruit overlap more than this show one fruit, split by a branch or a leaf.
@@ -63,6 +64,11 @@ impl Finder {
         matches!(self, Self::Given(_) | Self::Recorded(_))
     }
 
+    /// Says so if the given boxes say nothing of this frame, not even that it has no fruit.
+    pub fn covers(&self, frame: &Frame) -> Result<(), BadInput> {
+        if let Self::Given(boxes) = self { boxes.image_of(frame).map(drop) } else { Ok(()) }
+    }
+
     pub fn find(
         &self,
         eyes: &mut dyn Eyes,
@@ -71,6 +77,7 @@ impl Finder {
     ) -> Result<Vec<Detection>> {
         match self {
             Self::Detector | Self::AnythingRound => eyes.detect(frame, min_score),
+            Self::Given(_) if self.covers(frame).is_err() => Ok(Vec::new()),
             Self::Given(boxes) => Ok(boxes.of(frame, min_score)?),
             Self::Recorded(boxes) => {
                 Ok(boxes.iter().filter(|found| found.score >= min_score).copied().collect())

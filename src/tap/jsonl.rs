@@ -13,6 +13,9 @@ pub struct FrameLine {
     pub frame: u64,
     pub name: String,
     pub fruits: Vec<FruitEntry>,
+    /// `--detections` says nothing of this frame, so it may have fruit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unlisted: bool,
     /// How many lines before this one could not be written.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gap: Option<u64>,
@@ -35,9 +38,15 @@ pub struct FruitEntry {
 }
 
 impl From<&Processed> for FrameLine {
-    fn from(Processed { index, frame, fruits, .. }: &Processed) -> Self {
+    fn from(Processed { index, frame, view, fruits, .. }: &Processed) -> Self {
         let fruits = fruits.iter().map(FruitEntry::from).collect();
-        Self { frame: *index, name: frame.name.clone(), fruits, gap: None }
+        Self {
+            frame: *index,
+            name: frame.name.clone(),
+            fruits,
+            unlisted: view.is_unlisted(),
+            gap: None,
+        }
     }
 }
 

@@ -165,23 +165,25 @@ fn a_frame_that_the_given_boxes_do_not_list_is_never_reported_as_bare() {
     bench.write("others.json", listing(&["elsewhere.png"]));
     bench.write("results.json", results.to_string());
     bench.refuses("run frames --detections others.json", &["others.json", "no other frame"]);
-    bench.refuses("run frames --detections others.json --loop", &["no other frame"]);
     bench.refuses("run frames --detections results.json", &["frames/annotations.json"]);
 
     bench.write("frames/annotations.json", bench.read("some.json"));
     for file in ["some.json", "results.json"] {
         let run = bench.run(&format!("run frames --detections {file} --jsonl -")).succeeded();
         let lines = json_lines(run.stdout);
-        let said = lines.iter().map(|line| (line["name"].as_str().unwrap(), fruits(line).len()));
-        assert!(said.eq([("boxed", 1), ("empty", 0)]), "{lines:?}");
+        let said = lines.iter().map(|line| (fruits(line).len(), line["unlisted"] == true));
+        assert!(said.eq([(1, false), (0, false), (0, true)]), "{lines:?}");
         assert!(run.stderr.contains("1 of 3 frames"), "{}", run.stderr);
     }
 
-    // To leave a frame out would flatter a detector, and would blind an arm.
+    let then = bench.frames("frames --detections some.json --record a.mcap");
+    assert_eq!(bench.frames("a.mcap"), then);
+    bench.run("export frames out --detections some.json").succeeded();
+    assert!(bench.path("out/color/empty.png").exists());
+    assert!(!bench.path("out/color/unlisted.png").exists());
+
     bench.write("frames/annotations.json", listing(&["boxed.png", "unlisted.png"]));
     bench.refuses("eval frames --detections some.json", &["some.json", "\"unlisted\""]);
-    bench.set_intrinsic(json!({ "fps": 5 }));
-    bench.refuses("run frames --detections some.json --arm sim", &["some.json", "\"unlisted\""]);
 }
 
 #[test]

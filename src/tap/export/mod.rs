@@ -155,6 +155,10 @@ impl Export {
 
 impl Tap for Export {
     fn observe(&mut self, processed: &Processed) -> Result<()> {
+        // Its labels would say that it has no fruit.
+        if processed.view.is_unlisted() {
+            return Ok(());
+        }
         // A bag may have colour with no depth of its moment, which a folder with depth cannot hold.
         match (self.camera, &processed.frame.depth) {
             (Some(_), None) => {
