@@ -20,9 +20,9 @@ from layers import DEVIATION, MEAN
 GREY = 116  # stands for zero: the level nearest to MEAN, which pads the picture
 MAX_WEIGHT = 63  # with larger ones, sums overflow on processors without VNNI
 MAX_BIAS = 2**19
-# Integer kernels fill 64 channels at a time. The first layers have fewer, so they take a row's
-# pixels in groups, as if each group were one pixel with more channels.
-GROUP = 8
+# Integer kernels are slow on few channels. So the first layers take a row's pixels in groups, as if
+# each group were one pixel with more channels. Larger groups spend more on weights that are zero.
+GROUP = 4
 GROUPED_LAYERS = 3
 
 
