@@ -1,11 +1,12 @@
 //! Renders simulated scenes as an annotated folder for `scripts/distill`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use pippin::camera::Intrinsics;
 use pippin::sim::Scene;
+use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 /// Far from the seeds that people and tests type, so that those orchards are never trained on.
@@ -34,30 +35,36 @@ fn run_lengths(pixels: &[usize], camera: &Intrinsics) -> Value {
     json!({ "size": [height, width], "counts": counts })
 }
 
+/// Saves one scene's picture, and returns each apple's annotation and masks.
+fn render(stop: u64, file: &Path) -> anyhow::Result<Vec<(Value, Value)>> {
+    let scene = Scene::new(TRAINING_SEED, stop);
+    let labels = scene.apples.iter().zip(scene.true_masks()).filter_map(|(apple, truth)| {
+        let labelled = truth.visible.len() >= MIN_VISIBLE_PIXELS;
+        let bbox = truth.bounds(&scene.camera).filter(|_| labelled)?.xywh();
+        let mut mask = run_lengths(&truth.visible, &scene.camera);
+        mask["whole"] = run_lengths(&truth.whole, &scene.camera);
+        Some((
+            json!({ "image_id": stop, "category_id": 1, "bbox": bbox, "ripe": apple.ripe }),
+            mask,
+        ))
+    });
+    let labels = labels.collect();
+    scene.photograph(String::new()).colour.rgb().save(file)?;
+    Ok(labels)
+}
+
 fn main() -> anyhow::Result<()> {
     let Args { folder, scenes } = Args::parse();
     fs::create_dir_all(folder.join("color"))?;
-    let (mut images, mut annotations, mut masks) = (Vec::new(), Vec::new(), Map::new());
-    for stop in 0..scenes {
-        let scene = Scene::new(TRAINING_SEED, stop);
-        let file_name = format!("color/{stop}.png");
-        Scene::new(TRAINING_SEED, stop)
-            .photograph(String::new())
-            .colour
-            .rgb()
-            .save(folder.join(&file_name))?;
-        images.push(json!({ "id": stop, "file_name": file_name }));
-        for (apple, truth) in scene.apples.iter().zip(scene.true_masks()) {
-            let labelled = truth.visible.len() >= MIN_VISIBLE_PIXELS;
-            let Some(bounds) = truth.bounds(&scene.camera).filter(|_| labelled) else { continue };
-            let id = annotations.len();
-            annotations.push(json!({
-                "id": id, "image_id": stop, "category_id": 1, "bbox": bounds.xywh(), "ripe": apple.ripe,
-            }));
-            let mut mask = run_lengths(&truth.visible, &scene.camera);
-            mask["whole"] = run_lengths(&truth.whole, &scene.camera);
-            masks.insert(id.to_string(), mask);
-        }
+    let name = |stop: u64| format!("color/{stop}.png");
+    let images: Value = (0..scenes).map(|id| json!({ "id": id, "file_name": name(id) })).collect();
+    let rendered = (0..scenes).into_par_iter().map(|stop| render(stop, &folder.join(name(stop))));
+    let labels = rendered.collect::<anyhow::Result<Vec<_>>>()?.into_iter().flatten();
+    let (mut annotations, mut masks) = (Vec::new(), Map::new());
+    for (id, (mut annotation, mask)) in labels.enumerate() {
+        annotation["id"] = id.into();
+        annotations.push(annotation);
+        masks.insert(id.to_string(), mask);
     }
     let coco = json!({
         "info": { "exhaustive": true },

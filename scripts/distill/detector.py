@@ -12,7 +12,7 @@ from torch.nn import functional
 import camera
 import paint
 from dataset import Box, Pixels, box_around
-from layers import conv, normalise, separable, upsample
+from layers import brief_floats, conv, normalise, separable, upsample
 from pool import Pool
 from view import View, log_uniform
 
@@ -220,7 +220,7 @@ def _box_error(found: Tensor, wanted: Tensor) -> Tensor:
 def losses(network: nn.Module, rgb: Tensor, planes: Tensor) -> dict[str, Tensor]:
     """CenterNet's focal loss, and L1 on the boxes around each centre."""
     image = normalise(camera.vary(rgb, keep_hue=False))
-    with torch.autocast(rgb.device.type, torch.bfloat16):
+    with brief_floats(rgb.device):
         cells = network(image).float()
     logit, heat = cells[:, 0], planes[:, 0]
     chance, centre = logit.sigmoid(), heat == 1

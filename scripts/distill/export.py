@@ -79,7 +79,7 @@ def export(
     halve(model)
     return {
         **entry,
-        "half": save(model, file.with_suffix(".fp16.onnx")),
+        "half": {**save(model, file.with_suffix(".fp16.onnx")), "of": entry["sha256"]},
         "normalisation": {"mean": MEAN, "deviation": DEVIATION},
     }
 

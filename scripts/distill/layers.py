@@ -9,6 +9,7 @@ from torch.nn import functional
 # ImageNet's, which the detector's backbone was trained with; for RGB from 0 to 1.
 MEAN = (0.485, 0.456, 0.406)
 DEVIATION = (0.229, 0.224, 0.225)
+CPU_HAS_BFLOAT16 = any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
 
 
 def normalise(image: Tensor) -> Tensor:
@@ -35,6 +36,11 @@ def separable(channels: int, size: int = 3, gap: int = 1) -> nn.Module:
 
 def upsample(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2.0, mode="nearest")
+
+
+def brief_floats(device: torch.device) -> torch.autocast:
+    """Works in bfloat16 where the processor has it. Emulated, it is many times slower than FP32."""
+    return torch.autocast(device.type, torch.bfloat16, device.type == "cuda" or CPU_HAS_BFLOAT16)
 
 
 def keep_wide_filters_in_floats(network: nn.Module) -> None:

@@ -11,7 +11,7 @@ from torch.nn import functional
 import camera
 import paint
 from dataset import Box, Fruit, Picture, Pixels, box_around
-from layers import conv, normalise, upsample
+from layers import brief_floats, conv, normalise, upsample
 from pool import Pool
 from view import View, log_uniform
 
@@ -194,7 +194,7 @@ def losses(
 ) -> dict[str, Tensor]:
     """Cross-entropy on each output where its label is known, and the masks' soft overlap."""
     crops = torch.cat([normalise(camera.vary(rgb, keep_hue=True)), _prompt(reach)], 1)
-    with torch.autocast(rgb.device.type, torch.bfloat16):
+    with brief_floats(rgb.device):
         logits, trait_logits = network(crops.contiguous(memory_format=torch.channels_last))
     logits, masks = logits.float().contiguous(), masks / 255
     entropy = functional.binary_cross_entropy_with_logits

@@ -21,7 +21,7 @@ import dataset
 import detector
 import segmenter
 import survey
-from layers import keep_wide_filters_in_floats, restore, training_device
+from layers import CPU_HAS_BFLOAT16, keep_wide_filters_in_floats, restore, training_device
 from pool import Pool
 
 STUDENTS = {"detector": detector, "segmenter": segmenter}
@@ -74,7 +74,8 @@ def main() -> None:
     network = network.to(device, memory_format=torch.channels_last).train()
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.995), use_buffers=True)
 
-    keep_wide_filters_in_floats(network)
+    if CPU_HAS_BFLOAT16:
+        keep_wide_filters_in_floats(network)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.03, fused=True)
     parts = {"network": network, "average": average, "optimiser": optimiser}
     done = 0

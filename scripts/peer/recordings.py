@@ -27,7 +27,11 @@ def writers() -> dict[str, tuple[list[object], str, str]]:
         # The tests' SDK writes only `.db3`, and this Python's, which is older, only `.bag`.
         packed = "rgb8 --compressed"
         formats["RealSense `.db3`"] = [PEERS / "run", "write_realsense"], "a.db3", packed
-        formats["RealSense `.bag`"] = [sys.executable, PEERS / "write_realsense.py"], "a.bag", packed
+        formats["RealSense `.bag`"] = (
+            [sys.executable, PEERS / "write_realsense.py"],
+            "a.bag",
+            packed,
+        )
     return formats
 
 
