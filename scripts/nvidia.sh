@@ -11,7 +11,7 @@ tensorrt_headers() {
     (cd / && cargo info --quiet "trtx-sys@$version" >/dev/null)
     crate=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"trtx-sys-$version")
     mkdir -p "$nvidia"
-    cp -rT "${crate[0]}/TensorRT-Headers/$1" "$nvidia/$1.partial"
+    cp -RT "${crate[0]}/TensorRT-Headers/$1" "$nvidia/$1.partial"
     mv "$nvidia/$1.partial" "$nvidia/$1"
   fi
   echo "$nvidia/$1"
