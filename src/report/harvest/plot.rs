@@ -16,7 +16,9 @@ pub fn histogram(
 ) -> Result<Markup> {
     let mut bins = BTreeMap::<i32, [u32; 2]>::new();
     for (value, picked) in values {
-        let [picks, all] = bins.entry((value / bin).floor() as i32).or_default();
+        // A damaged recording may hold any number, and the cast saturates.
+        let index = (value / bin).floor() as i16;
+        let [picks, all] = bins.entry(index.into()).or_default();
         (*picks, *all) = (*picks + u32::from(picked), *all + 1);
     }
     let edge = |index: i32| f64::from(index) * bin;
@@ -41,4 +43,18 @@ pub fn histogram(
         }
         Ok(())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_past_any_scale_has_a_bar_at_its_end() {
+        let values = [f64::MIN, 70.0, f64::MAX].map(|value| (value, false));
+        let bars = |values: &[(f64, bool)]| {
+            histogram(values.iter().copied(), 3.0, "mm").unwrap().0.matches("<rect").count()
+        };
+        assert_eq!(bars(&values), bars(&values[1..2]) + 2);
+    }
 }
