@@ -14,7 +14,7 @@ impl Daemon {
     pub(super) fn play(&mut self, source: &mut Source, journal: &mut Journal) -> Result<()> {
         let (mut started, started_ms) =
             (Instant::now(), self.robot.as_ref().map_or(0, Robot::now_ms));
-        let mut unlisted = (0, None); // how many, and what was wrong with the first
+        let (mut unlisted, mut first_unlisted) = (0, None);
         for frame in &mut source.frames {
             let frame = frame?;
             let still = frame.timing == Timing::Still;
@@ -30,7 +30,8 @@ impl Daemon {
                 break;
             }
             if let Err(why) = self.pipeline.finder().covers(&frame) {
-                unlisted = (unlisted.0 + 1, unlisted.1.or(Some(why)));
+                unlisted += 1;
+                first_unlisted.get_or_insert(why);
             }
             // A recording is seen as it is played. Any other frame was taken before the wait.
             let now_ms = self.robot.as_ref().map(Robot::now_ms);
@@ -45,11 +46,14 @@ impl Daemon {
             journal.flush()?;
             started += self.wait_while_paused();
         }
-        if let (count, Some(why)) = unlisted {
-            // Then the file is of some other source.
-            let none = BadInput(format!("{why}; and it lists no other frame that was read"));
-            ensure!(count < self.pipeline.index, none);
-            log::warn!("{why}; {count} of {} frames are unlisted", self.pipeline.index);
+        if let Some(why) = first_unlisted {
+            let frames = self.pipeline.index;
+            // A file that lists none of them is of some other source.
+            ensure!(
+                unlisted < frames,
+                BadInput(format!("{why}; and it lists no other frame that was read"))
+            );
+            log::warn!("{why}; {unlisted} of {frames} frames are unlisted");
         }
         self.with_robot(journal, Robot::play_out)
     }

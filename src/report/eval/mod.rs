@@ -81,8 +81,8 @@ impl Evaluation {
             self.unlisted_frames += 1;
             return Ok(());
         };
-        // A label belongs to one picture, so each is judged on its one look.
         pipeline.finder().covers(&frame)?;
+        // A label belongs to one picture, so each is judged on its one look.
         let processed = &pipeline.process(Frame { timing: Timing::Still, ..frame }, 0, harvest)?;
         let sightings: Vec<_> = processed.fruits.iter().map(|it| it.sighting.clone()).collect();
         let pairs = Pairs::new(&sightings, &image.labels, LOOSE_IOU);
